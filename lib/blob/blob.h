@@ -1,0 +1,84 @@
+/* A blob is a run of bytes of known size that any thread can read at any offset: a file, a part of one, a zip
+ * member, a strided view, or the result of an operation on other blobs. Readers describe tensors with blobs, and
+ * filters stack more on top; bytes move only when the runner pulls them.
+ *
+ * A kind of blob is a struct that starts with a ck_blob, made by ck_blob_new. Constructors return NULL on failure, and
+ * pass on a NULL input with the error as it stands, so that calls nest. */
+#ifndef CK_BLOB_BLOB_H
+#define CK_BLOB_BLOB_H
+
+#include "base/crc.h"
+#include "blob/scope.h"
+#include "blob/scratch.h"
+#include "os/sink.h"
+
+typedef struct ck_blob ck_blob;
+
+typedef struct ck_blob_ops {
+	/* The range is in bounds, not empty, and whole grains (the last of the blob may be short). */
+	int (*read)(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_scratch *scratch, ck_error *err);
+	/* Optional: writes the range to `sink`, if it can without a copy. Sets `sent`; the caller reads the rest. */
+	int (*send)(ck_blob *blob, uint64_t offset, uint64_t size, ck_sink *sink, uint64_t *sent, ck_error *err);
+	/* Optional: see ck_blob_expect. The default tells the inputs, by `ordered_inputs`. */
+	void (*expect)(ck_blob *blob, bool in_order);
+	/* Optional: frees memory held for reads that will not come. No read is under way. */
+	void (*release)(ck_blob *blob);
+} ck_blob_ops;
+
+struct ck_blob {
+	const ck_blob_ops *ops;
+	uint64_t size;
+	uint64_t grain; /* the unit that `read` works in; 1 by default */
+	uint64_t piece; /* the size of a read worth one thread's turn; 0 for the default */
+	ck_blob **inputs;
+	size_t input_count;
+	/* Reading this blob once from start to end reads each of its first `ordered_inputs` inputs likewise: every byte,
+	 * once, in order, and in that input's grains. Such an input can come down a pipe without being spooled. */
+	size_t ordered_inputs;
+	/* If set, a failed read's message starts with them. */
+	const char *file_label, *tensor_label;
+};
+
+/* A zeroed struct of `struct_size` bytes that starts with a ck_blob, with its own copy of the input list. */
+void *ck_blob_new(ck_scope *scope, size_t struct_size, const ck_blob_ops *ops, uint64_t size, ck_blob *const *inputs,
+                  size_t input_count, ck_error *err);
+
+/* Any range; one out of bounds is an error. `scratch` may be NULL. */
+int ck_blob_read(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_scratch *scratch,
+                 ck_error *err) CK_MUST_USE;
+int ck_blob_send(ck_blob *blob, uint64_t offset, uint64_t size, ck_sink *sink, uint64_t *sent,
+                 ck_error *err) CK_MUST_USE;
+/* Announces one pass over the blob; passes are announced in the order that they will start. `in_order` promises
+ * every byte once, with reads begun in order. */
+void ck_blob_expect(ck_blob *blob, bool in_order);
+/* Calls `release` on the blob and on all below it. */
+void ck_blob_release(ck_blob *blob);
+/* Fails with "needs N bytes at offset O, but ... (truncated?)" unless the range is in bounds. */
+int ck_blob_check_range(const ck_blob *blob, uint64_t offset, uint64_t size, ck_error *err) CK_MUST_USE;
+
+/* A regular file. It is listed in the scope, and ck_scope_finish fails if it has changed. Names the path on failure. */
+ck_blob *ck_blob_open(ck_scope *scope, const char *path, ck_error *err);
+/* The same for a descriptor, which the scope now owns. `name` is for messages. */
+ck_blob *ck_blob_adopt(ck_scope *scope, int fd, const char *name, ck_error *err);
+/* The descriptor and offset at which the blob lies, if it is a file or a slice of one; else -1. */
+int ck_blob_locate(const ck_blob *blob, uint64_t *offset);
+/* Borrows `data`. */
+ck_blob *ck_blob_memory(ck_scope *scope, const void *data, size_t size, ck_error *err);
+/* Checks the range, as ck_blob_check_range does. */
+ck_blob *ck_blob_slice(ck_scope *scope, ck_blob *in, uint64_t offset, uint64_t size, ck_error *err);
+/* Reverses the bytes of each `width`-byte number. */
+ck_blob *ck_blob_swapped(ck_scope *scope, ck_blob *in, size_t width, ck_error *err);
+/* The elements of a strided view, row-major. `first` and `strides` count elements of `width` bytes. Checks that the
+ * view lies within `in`. A contiguous view costs nothing, and one with long runs holds no memory. */
+ck_blob *ck_blob_strided(ck_scope *scope, ck_blob *in, size_t width, uint64_t first, size_t rank, const uint64_t *shape,
+                         const uint64_t *strides, ck_error *err);
+/* Fails the read that completes it, or else ck_scope_finish, if the CRC is wrong. A blob that is never read is not
+ * checked. `label` (the file, and the member) starts the message from ck_scope_finish. */
+ck_blob *ck_blob_checked(ck_scope *scope, ck_blob *in, ck_crc_kind kind, uint32_t crc, const char *label,
+                         ck_error *err);
+/* For a blob that is cheap only when read forwards, such as a deflated member: `in` gets each byte read at most once,
+ * in order, one thread at a time. If any other access is needed, all of it is spooled. Where tensors are slices of it,
+ * a pass that starts near the front and runs to the end still needs no spool. */
+ck_blob *ck_blob_forward(ck_scope *scope, ck_blob *in, ck_error *err);
+
+#endif

@@ -1,0 +1,33 @@
+/* What a model's inputs share: their memory, their open files, their notes, and the checks due at the end. */
+#ifndef CK_BLOB_SCOPE_H
+#define CK_BLOB_SCOPE_H
+
+#include "base/arena.h"
+#include "base/buffer.h"
+
+/* Something to settle once reading is over. Either function may be NULL. */
+typedef struct ck_watch {
+	int (*finish)(void *context, ck_error *err);
+	void (*cancel)(void *context); /* wakes and fails any thread that waits on the input */
+	void *context;
+	const char *label; /* goes before the message of a failed finish; may be NULL */
+} ck_watch;
+
+/* A zeroed scope is empty. */
+typedef struct ck_scope {
+	ck_arena arena;
+	ck_buffer watches; /* of ck_watch */
+	ck_buffer files;   /* of const char *: the paths opened */
+	void (*note)(void *context, const char *note);
+	void *note_context;
+} ck_scope;
+
+int ck_scope_watch(ck_scope *scope, ck_watch watch, ck_error *err) CK_MUST_USE;
+int ck_scope_finish(ck_scope *scope, ck_error *err) CK_MUST_USE;
+void ck_scope_cancel(ck_scope *scope);
+void ck_scope_free(ck_scope *scope);
+
+#define ck_note(scope, ...) ck_scope_note(scope, ck_error_set(&(ck_error){ 0 }, CK_ERROR_FAILED, __VA_ARGS__)->message)
+void ck_scope_note(ck_scope *scope, const char *note);
+
+#endif

@@ -1,0 +1,48 @@
+/* What a format's writer is given. It writes what goes around the tensors; the runner writes their bytes to `sink`.
+ * By the time of `begin`, names are distinct, dtypes are ones that the format holds, and all data is present. */
+#ifndef CK_FORMAT_PACKER_H
+#define CK_FORMAT_PACKER_H
+
+#include "blob/blob.h"
+#include "tensor/manifest.h"
+
+typedef struct ck_packer {
+	ck_scope *scope;       /* for memory and notes */
+	ck_manifest *manifest; /* a copy, in writing order, that the writer may edit in `arrange` */
+	const char *path;      /* NULL when writing to a descriptor */
+	uint64_t split_bytes;  /* 0 for one file; else `sink` is NULL until the writer calls ck_packer_next_file */
+	bool checksum;         /* the user asked for checksums */
+	ck_sink *sink;
+	ck_buffer sinks; /* of ck_sink *: all are committed in order after `end`, or none is */
+	bool wants_crc;  /* set by `begin`: `crc` is then the tensor's CRC-32 at `end_tensor` */
+	uint32_t crc;
+	void *state; /* the writer's own */
+} ck_packer;
+
+/* Every function is optional. */
+typedef struct ck_writer {
+	const char *name;
+	const char *title;  /* in messages: "GGUF" */
+	bool splits;        /* honours split_bytes */
+	bool takes_partial; /* takes tensors that are not present, and is not called for them; and FP8 scale links */
+	bool (*holds)(ck_dtype dtype);
+	/* Checks, reorders and adds metadata before anything is written. Reordering makes a piped input spool. */
+	int (*arrange)(ck_packer *packer, ck_error *err);
+	int (*begin)(ck_packer *packer, ck_error *err);
+	int (*begin_tensor)(ck_packer *packer, size_t index, ck_error *err);
+	/* Before bytes go at `offset` of a tensor: may write, and may lower `size` to what can go in one run. */
+	int (*frame)(ck_packer *packer, size_t index, uint64_t offset, uint64_t *size, ck_error *err);
+	int (*end_tensor)(ck_packer *packer, size_t index, ck_error *err);
+	int (*end)(ck_packer *packer, ck_error *err);
+	/* After everything is committed. */
+	void (*committed)(ck_packer *packer);
+	/* After any failure, perhaps before `begin`. */
+	void (*abort)(ck_packer *packer);
+} ck_writer;
+
+/* Makes `path` the output from here on. */
+int ck_packer_next_file(ck_packer *packer, const char *path, ck_error *err) CK_MUST_USE;
+/* The end of the run of tensors from `first` that goes in one file: as many as split_bytes allows, and at least one. */
+size_t ck_packer_split_end(const ck_packer *packer, size_t first);
+
+#endif

@@ -1,0 +1,58 @@
+/* What a format's reader is given. A reader lists tensors and describes their bytes with blobs; it reads no weights.
+ * Its messages give the cause, and the tensor if there is one; the source layer puts the file's name first. */
+#ifndef CK_FORMAT_READER_H
+#define CK_FORMAT_READER_H
+
+#include "blob/blob.h"
+#include "tensor/manifest.h"
+
+typedef struct ck_read_options {
+	const char *key; /* into a pickle; NULL for the default */
+	bool verify;
+	bool onnx_constants;
+	ck_dtype untyped_dtype; /* CK_NO_DTYPE unless the user gave one */
+} ck_read_options;
+
+typedef struct ck_reader {
+	ck_scope *scope;
+	const ck_read_options *options;
+	ck_manifest *manifest; /* of this file alone */
+	ck_blob *file;
+	const char *name; /* for messages and notes: the path, or "standard input" */
+	const char *path; /* NULL if the file has none, and so no neighbours */
+	const char *stem; /* the name for a lone tensor: the file's, without folder or last extension */
+	bool used_key;    /* set by a reader that honoured options->key; otherwise giving one is an error */
+} ck_reader;
+
+enum { CK_PROBE_BYTES = 4096 };
+
+/* The start of a file, to tell its format by. `size` is short only if the file is. */
+typedef struct ck_probe {
+	const uint8_t *head;
+	size_t size;
+	ck_blob *file;
+} ck_probe;
+
+typedef struct ck_format {
+	const char *name;
+	/* Also true of a damaged file that is evidently of this format, so that `read` can say what is wrong. */
+	bool (*recognises)(const ck_probe *probe);
+	int (*read)(ck_reader *reader, ck_error *err);
+} ck_format;
+
+/* Appends a tensor, for the reader to set its `data`. Fails, naming the tensor, on a bad name or shape. */
+ck_tensor *ck_reader_add(ck_reader *reader, const char *name, size_t name_size, ck_dtype dtype, size_t rank,
+                         const uint64_t *shape, ck_error *err);
+/* Sets the tensor's data to its bytes at `offset` in `within`. Fails, naming the tensor, if they are not all there. */
+int ck_reader_place(ck_reader *reader, ck_tensor *tensor, ck_blob *within, uint64_t offset, ck_error *err) CK_MUST_USE;
+
+/* Counts things that a reader leaves out, for one note that names the first few. A zeroed one is empty. */
+typedef struct ck_tally {
+	size_t count;
+	char names[200];
+} ck_tally;
+void ck_tally_add(ck_tally *tally, const char *name, size_t size);
+/* Notes "FILE: skipped 3 WHAT: a, b, c", unless the tally is empty. `what` reads after any number: "string array(s)". */
+void ck_reader_note_skipped(ck_reader *reader, const ck_tally *tally, const char *what);
+
+#endif

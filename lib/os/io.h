@@ -1,0 +1,27 @@
+/* Descriptors. Calls retry on signals and short counts. Messages give the cause; the caller names the file. */
+#ifndef CK_OS_IO_H
+#define CK_OS_IO_H
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+/* In place of an offset: the descriptor's own position, as on a pipe. */
+#define CK_NEXT UINT64_MAX
+
+/* The count is short only at the end of the input. */
+ssize_t ck_read_upto(int fd, uint64_t offset, void *out, size_t size, ck_error *err) CK_MUST_USE;
+int ck_write_all(int fd, uint64_t offset, const void *data, size_t size, ck_error *err) CK_MUST_USE;
+/* Appends a whole file, of at most `limit` bytes. Its messages do name the file. */
+int ck_read_file(const char *path, size_t limit, ck_buffer *out, ck_error *err) CK_MUST_USE;
+/* The same, then ck_text_normalize. */
+int ck_read_text_file(const char *path, size_t limit, ck_buffer *out, ck_error *err) CK_MUST_USE;
+/* A new file without a name, in $TMPDIR or /var/tmp. */
+int ck_open_spool(ck_error *err) CK_MUST_USE;
+bool ck_is_pipe(int fd);
+/* Best effort, and harmless on what is not a pipe. */
+void ck_grow_pipe(int fd);
+size_t ck_cpu_count(void);
+
+#endif

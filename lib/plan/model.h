@@ -1,0 +1,38 @@
+#ifndef CK_PLAN_MODEL_H
+#define CK_PLAN_MODEL_H
+
+#include "ck/ops.h"
+#include "ck/write.h"
+#include "format/reader.h"
+
+typedef struct ck_settings {
+	ck_read_options read;
+	size_t threads;
+	uint64_t split_bytes;
+	bool checksum;
+	ck_progress_fn *progress;
+	void *progress_context;
+	ck_acquire_fn *acquire;
+	ck_release_fn *release;
+	void *cpu_context;
+} ck_settings;
+
+struct ck_model {
+	ck_scope *scope; /* a child shares its parent's */
+	ck_manifest *manifest;
+	ck_settings settings;
+};
+
+/* For an operation: a tensor with the name and origin of `like`, for ck_op_attach to give its data. */
+ck_tensor *ck_op_result(ck_model *model, const ck_tensor *like, ck_dtype dtype, size_t rank, const uint64_t *shape,
+                        ck_error *err);
+/* Sets the data, and returns the tensor; or NULL, if `data` is. */
+const ck_tensor *ck_op_attach(ck_tensor *result, ck_blob *data);
+/* Prepends the tensor's file and name to the error, and returns NULL. */
+const ck_tensor *ck_op_blame(const ck_tensor *tensor, ck_error *err);
+#define ck_op_refuse(tensor, err, ...) ck_op_blame(tensor, ck_error_set(err, CK_ERROR_FAILED, __VA_ARGS__))
+
+/* scale.c: an FP8 weight that needs a scale, times that scale, as f32. Allocates from `scope` alone. */
+const ck_tensor *ck_apply_scale(ck_scope *scope, const ck_tensor *weight, ck_error *err);
+
+#endif

@@ -1,0 +1,65 @@
+# libck and the programs. Sources are found by folder: a new file needs no line here.
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
+CK_CPPFLAGS := -Iinclude -Ilib -D_GNU_SOURCE -DCK_VERSION='"$(VERSION)"'
+# No contraction into FMA: every instruction set must round alike.
+CK_CFLAGS := -std=c11 -pthread -fPIC -fvisibility=hidden -fno-semantic-interposition -ffp-contract=off \
+	-fno-math-errno -ffunction-sections -fdata-sections
+CK_LDFLAGS := -pthread -Wl,--gc-sections -Wl,--as-needed
+CK_LIBS := -lz -lm
+
+ifdef SANITIZE
+CK_CFLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
+CK_LDFLAGS += -fsanitize=$(SANITIZE)
+endif
+
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+OTHER_ISAS := $(if $(filter x86_64,$(MACHINE)),,lib/kernel/x86/%) $(if $(filter aarch64,$(MACHINE)),,lib/kernel/arm/%)
+# A file named for an instruction set is compiled for it, and is reached only through run-time dispatch.
+isa_flags = $(if $(filter %avx2.c,$1),-mavx2 -mf16c -mfma) \
+	$(if $(filter %avx512.c,$1),-mavx2 -mf16c -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
+sources_in = $(filter-out $(OTHER_ISAS),$(sort $(wildcard $(foreach d,$1,$d/*.c $d/*/*.c))))
+LIB_SOURCES := $(call sources_in,$(addprefix lib/,base os blob tensor kernel codec format source plan))
+# Programs link these stateless helpers directly, which keeps them out of libck's ABI.
+SUPPORT_SOURCES := $(call sources_in,$(addprefix lib/,cli base os codec))
+PROGRAMS := $(patsubst bin/%.c,%,$(sort $(wildcard bin/ck-*.c)))
+
+LIBCK := $(BUILD)/lib/libck.so.$(ABI)
+LIBCK_STATIC := $(BUILD)/lib/libck.a
+SUPPORT := $(BUILD)/obj/support.a
+BINARIES := $(addprefix $(BUILD)/bin/,$(PROGRAMS))
+
+all: $(BINARIES) $(BUILD)/lib/libck.so
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(CK_CPPFLAGS) $(CPPFLAGS) $(CK_CFLAGS) $(WARNINGS) $(CFLAGS) $(call isa_flags,$<) -MMD -MP -c -o $@ $<
+
+$(LIBCK): $(call objects,$(LIB_SOURCES))
+	@mkdir -p $(@D)
+	$(CC) -shared -Wl,-soname,$(@F) -Wl,-Bsymbolic $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ $(CK_LIBS)
+
+$(BUILD)/lib/libck.so: $(LIBCK)
+	ln -sf $(<F) $@
+
+$(LIBCK_STATIC): $(call objects,$(LIB_SOURCES))
+$(SUPPORT): $(call objects,$(SUPPORT_SOURCES))
+$(LIBCK_STATIC) $(SUPPORT):
+	@mkdir -p $(@D)
+	rm -f $@ && $(AR) rcs $@ $^
+
+# The second path is the installed layout's.
+RPATH ?= $$ORIGIN/../lib:$$ORIGIN/../lib/ck
+LINK_LIBCK := $(if $(STATIC),$(LIBCK_STATIC),$(LIBCK))
+LINK_FLAGS = $(CK_LDFLAGS) $(LDFLAGS) $(if $(STATIC),-static,-Wl,-rpath,'$(RPATH)')
+
+# bin/ck-NAME.c, and its parts in bin/NAME/. libck comes first, so that what it exports is not linked in again.
+.SECONDEXPANSION:
+$(BINARIES): $(BUILD)/bin/ck-%: $$(call objects,bin/ck-$$*.c $$(call sources_in,bin/$$*)) $(LINK_LIBCK) $(SUPPORT)
+	@mkdir -p $(@D)
+	$(CC) $(LINK_FLAGS) -o $@ $(filter %.o,$^) -Wl,--no-as-needed $(LINK_LIBCK) -Wl,--as-needed $(SUPPORT) \
+		$(LINK_LIBCK) $(CK_LIBS)
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,38 @@
+# Tests, peer checks and benchmarks.
+PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ck/peers
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(sort $(wildcard tests/unit/*.c)))
+BATS_TESTS := $(sort $(wildcard tests/bats/*.bats))
+TEST_ENV = CK_BUILD=$(abspath $(BUILD)) CK_PEERS=$(PEERS) CK_CC='$(CC)' CK_SANITIZE=$(SANITIZE)
+PEER_PYTHON = $(TEST_ENV) PYTHONPATH=tests/peers:tests/bench PYTHONDONTWRITEBYTECODE=1 $(PEERS)/python/bin/python
+
+.PHONY: test test-peers peers bench
+
+$(BUILD)/obj/tests/%.o: WARNINGS := -Wall $(if $(WERROR),-Werror)
+
+# Linked statically, so that they reach what libck hides.
+$(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(LIBCK_STATIC)
+	@mkdir -p $(@D)
+	$(CC) $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ $(CK_LIBS)
+
+# The kernels with nothing hidden, for checks and benchmarks that call a kernel through ctypes.
+INTERNALS := $(BUILD)/tests/libckinternal.so
+$(BUILD)/obj/visible/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(CK_CPPFLAGS) $(CPPFLAGS) $(CK_CFLAGS) -fvisibility=default $(CFLAGS) $(call isa_flags,$<) -MMD -MP \
+		-c -o $@ $<
+$(INTERNALS): $(call objects,$(addprefix visible/,$(call sources_in,lib/base lib/tensor lib/kernel)))
+	@mkdir -p $(@D)
+	$(CC) -shared -Wl,-Bsymbolic $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ -lm
+
+# ONLY=WORD picks the test files, peer checks or benchmarks with that in their name.
+test: all $(if $(ONLY),$(foreach t,$(UNIT_TESTS),$(if $(findstring $(ONLY),$(notdir $t)),$t)),$(UNIT_TESTS))
+	@$(TEST_ENV) tests/run $(foreach t,$(UNIT_TESTS) $(BATS_TESTS),$(if $(or $(if $(ONLY),,all),$(findstring $(ONLY),$(notdir $t))),$t))
+
+peers:
+	@tests/peers/setup.sh $(PEERS)
+
+test-peers: all $(INTERNALS) peers
+	$(PEER_PYTHON) -m pytest -q -rs -p no:cacheprovider $(PYTEST_FLAGS) $(wildcard tests/peers/test_*$(ONLY)*.py)
+
+bench: all $(INTERNALS) peers
+	@$(PEER_PYTHON) tests/bench/run.py $(ONLY)

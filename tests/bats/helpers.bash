@@ -1,0 +1,48 @@
+# Loaded by every bats file. Each test starts in its own empty folder, with the built programs first on PATH.
+bats_require_minimum_version 1.5.0
+
+ROOT=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
+export ROOT FIXTURES=$ROOT/tests/fixtures CK_BUILD=${CK_BUILD:-$ROOT/build}
+PATH=$CK_BUILD/bin:$PATH
+unset MAKEFLAGS MFLAGS MAKELEVEL
+
+setup() {
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+# equal GOT WANT
+equal() {
+	[ "$1" = "$2" ] && return
+	printf 'got:\n%s\nwanted:\n%s\n' "$1" "$2"
+	return 1
+}
+
+# exits STATUS REGEX COMMAND...: the command exits so, with exactly one line on standard error, which matches.
+exits() {
+	local want=$1 pattern=$2 got=0 message
+	shift 2
+	message=$("$@" 2>&1 >/dev/null) || got=$?
+	[[ $got == "$want" && $message != *$'\n'* && $message =~ $pattern ]] && return
+	printf 'exit status %s, and:\n%s\nwanted status %s, and one line matching: %s\n' "$got" "$message" "$want" "$pattern"
+	return 1
+}
+
+# fails REGEX COMMAND...
+fails() {
+	exits 1 "$@"
+}
+
+# names [ARG...]: the tensor names of a file or of standard input, on one line.
+names() {
+	ck-list "$@" | cut -f1 | paste -sd' '
+}
+
+# digest [ARG...]: the SHA-256 of all tensor bytes.
+digest() {
+	ck-dump --raw "$@" | sha256sum | cut -d' ' -f1
+}
+
+# patch_bytes FILE OFFSET BYTES: overwrites in place; BYTES takes \xNN.
+patch_bytes() {
+	printf '%b' "$3" | dd of="$1" bs=1 seek="$2" conv=notrunc status=none
+}
