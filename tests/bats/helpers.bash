@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Loaded by every bats file. Each test starts in its own empty folder, with the built programs first on PATH.
 bats_require_minimum_version 1.5.0
 
