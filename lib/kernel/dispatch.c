@@ -1,0 +1,111 @@
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include "kernel/convert.h"
+#include "kernel/kernels.h"
+
+#pragma weak ck_kernels_add_search_scalar
+#pragma weak ck_kernels_add_search_avx2
+#pragma weak ck_kernels_add_search_neon
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static ck_isa active_isa;
+static ck_kernels active_kernels;
+
+const char *ck_isa_name(ck_isa isa)
+{
+	return isa == CK_ISA_AVX2 ? "avx2" : isa == CK_ISA_NEON ? "neon" : "scalar";
+}
+
+bool ck_isa_available(ck_isa isa)
+{
+#if defined __x86_64__
+	unsigned eax, ebx, ecx, edx;
+	if (isa == CK_ISA_AVX2) /* the builtin also asks whether the system saves the wide registers */
+		return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+		       __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+#elif defined __aarch64__
+	if (isa == CK_ISA_NEON)
+		return true;
+#endif
+	return isa == CK_ISA_SCALAR;
+}
+
+void ck_kernels_build(ck_kernels *kernels, ck_isa isa)
+{
+	*kernels = (ck_kernels){ 0 };
+	ck_kernels_add_scalar(kernels);
+	if (ck_kernels_add_search_scalar)
+		ck_kernels_add_search_scalar(kernels);
+#if defined __x86_64__
+	if (isa == CK_ISA_AVX2) {
+		if (ck_kernels_add_search_avx2)
+			ck_kernels_add_search_avx2(kernels);
+	}
+#elif defined __aarch64__
+	if (isa == CK_ISA_NEON) {
+		if (ck_kernels_add_search_neon)
+			ck_kernels_add_search_neon(kernels);
+	}
+#else
+	(void)isa;
+#endif
+}
+
+static ck_isa best_isa(void)
+{
+	ck_isa isa = CK_ISA_COUNT - 1;
+	while (!ck_isa_available(isa))
+		isa--;
+	return isa;
+}
+
+static int choose_isa(ck_isa *chosen, ck_error *err)
+{
+	const char *name = getenv("CK_ISA");
+	ck_isa best = best_isa();
+	if (!name || !*name) {
+		*chosen = best;
+		return 0;
+	}
+	for (ck_isa isa = 0; isa < CK_ISA_COUNT; isa++) {
+		if (strcmp(name, ck_isa_name(isa)) != 0)
+			continue;
+		if (!ck_isa_available(isa))
+			return ck_fail(err, "CK_ISA=%s: this CPU lacks it; its best is %s", name, ck_isa_name(best));
+		*chosen = isa;
+		return 0;
+	}
+	return ck_fail(err, "CK_ISA=%s: ck has no such kernels, only scalar, avx2 and neon; this CPU's best is %s", name,
+	               ck_isa_name(best));
+}
+
+int ck_kernels_check(ck_error *err)
+{
+	ck_isa isa;
+	return choose_isa(&isa, err);
+}
+
+static void activate(void)
+{
+	ck_error reported_by_check;
+	if (choose_isa(&active_isa, &reported_by_check) < 0)
+		active_isa = CK_ISA_SCALAR;
+	ck_kernels_build(&active_kernels, active_isa);
+}
+
+ck_isa ck_isa_active(void)
+{
+	pthread_once(&once, activate);
+	return active_isa;
+}
+
+const ck_kernels *ck_kernels_active(void)
+{
+	pthread_once(&once, activate);
+	return &active_kernels;
+}

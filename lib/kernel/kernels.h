@@ -1,0 +1,43 @@
+/* The table of kernels. Scalar C fills it, then an instruction set overwrites the slots that it speeds up; the bytes
+ * are the same either way. Counts are of elements, in whole blocks. Floats are aligned as floats; stored values need no
+ * alignment. */
+#ifndef CK_KERNEL_KERNELS_H
+#define CK_KERNEL_KERNELS_H
+
+#include "tensor/dtype.h"
+
+/* An encoder of a block type may assume that its input is finite. */
+typedef void ck_encoder(void *out, const float *in, size_t count, const float *importance);
+typedef void ck_decoder(float *out, const void *in, size_t count);
+
+/* A slot is NULL where there is no such kernel. */
+typedef struct ck_kernels {
+	ck_encoder *encode[CK_DTYPE_LIMIT];          /* `importance` is NULL */
+	ck_encoder *encode_weighted[CK_DTYPE_LIMIT]; /* exactly one row, and one importance for each element */
+	ck_decoder *decode[CK_DTYPE_LIMIT];
+	/* The bits of the greatest magnitude among f32 values. A NaN's are above infinity's. */
+	uint32_t (*peak)(const void *in, size_t count);
+} ck_kernels;
+
+typedef enum ck_isa { CK_ISA_SCALAR, CK_ISA_AVX2, CK_ISA_NEON, CK_ISA_COUNT } ck_isa;
+
+const char *ck_isa_name(ck_isa isa);
+/* Whether both this build and this CPU have it. */
+bool ck_isa_available(ck_isa isa);
+/* The best available, unless CK_ISA names another. A bad CK_ISA gives scalar, and ck_kernels_check reports it. */
+ck_isa ck_isa_active(void);
+
+/* The table for the active instruction set. */
+const ck_kernels *ck_kernels_active(void);
+/* The table for any available one. */
+void ck_kernels_build(ck_kernels *kernels, ck_isa isa);
+
+void ck_kernels_add_scalar(ck_kernels *kernels);
+void ck_kernels_add_avx2(ck_kernels *kernels);
+void ck_kernels_add_neon(ck_kernels *kernels);
+/* The encoders that search for their scales. */
+void ck_kernels_add_search_scalar(ck_kernels *kernels);
+void ck_kernels_add_search_avx2(ck_kernels *kernels);
+void ck_kernels_add_search_neon(ck_kernels *kernels);
+
+#endif
