@@ -24,8 +24,13 @@ typedef enum ck_json_dialect {
 	CK_JSON_PYTHON, /* also NaN, Infinity and -Infinity, which Python's json writes */
 } ck_json_dialect;
 
+/* What a clone made without Git LFS has in place of each large file, JSON ones too. */
+#define CK_LFS_POINTER_START "version https://git-lfs"
+#define CK_LFS_POINTER_MESSAGE "is a Git LFS pointer, not the file itself; run 'git lfs pull'"
+
 /* Returns the root. Strings are checked to be UTF-8 and unescaped within `text`, which must outlive the nodes and have
- * one writable byte after its `size`. A message gives the line and column. Takes linear time. */
+ * one writable byte after its `size`. A message gives the line and column. Takes linear time.
+ * The limits are 512 MiB and 128 levels. */
 const ck_json *ck_json_parse(ck_arena *arena, char *text, size_t size, ck_json_dialect dialect, ck_error *err);
 /* Reads and parses a text file as Python or an editor saved it. Its messages name the file. */
 const ck_json *ck_json_load(ck_arena *arena, const char *path, ck_error *err);
