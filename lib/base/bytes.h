@@ -39,6 +39,17 @@ static inline uint64_t ck_max(uint64_t a, uint64_t b)
 	return a > b ? a : b;
 }
 
+static inline uint64_t ck_lcm(uint64_t a, uint64_t b)
+{
+	uint64_t divisor = a;
+	for (uint64_t rest = b; rest;) {
+		uint64_t next = divisor % rest;
+		divisor = rest;
+		rest = next;
+	}
+	return divisor ? a / divisor * b : 0;
+}
+
 /* The bytes from `offset` to the next multiple of `alignment`. */
 static inline uint64_t ck_padding(uint64_t offset, uint64_t alignment)
 {

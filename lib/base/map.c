@@ -41,9 +41,13 @@ static struct ck_map_slot *slot_for(const ck_map *map, const void *key, size_t s
 	}
 }
 
-static int grow(ck_map *map, ck_error *err)
+int ck_map_reserve(ck_map *map, size_t count, ck_error *err)
 {
-	ck_map larger = { .count = map->count, .capacity = map->capacity ? 2 * map->capacity : 16 };
+	if (4 * count < 3 * map->capacity)
+		return 0;
+	ck_map larger = { .count = map->count, .capacity = 16 };
+	while (4 * count >= 3 * larger.capacity)
+		larger.capacity *= 2;
 	larger.slots = calloc(larger.capacity, sizeof *larger.slots);
 	if (!larger.slots)
 		return ck_fail_memory(err);
@@ -71,7 +75,7 @@ int ck_map_add(ck_map *map, const void *key, size_t size, size_t value, ck_error
 {
 	if (size > UINT32_MAX)
 		return ck_fail(err, "a name of %zu bytes is too long", size);
-	if (4 * map->count >= 3 * map->capacity && grow(map, err) < 0)
+	if (ck_map_reserve(map, map->count + 1, err) < 0)
 		return -1;
 	uint32_t hash = hash_of(key, size);
 	struct ck_map_slot *slot = slot_for(map, key, size, hash);

@@ -12,6 +12,8 @@
 #include "blob/scratch.h"
 #include "os/sink.h"
 
+enum { CK_PIECE_BYTES = 256 << 10 }; /* stays in a core's cache */
+
 typedef struct ck_blob ck_blob;
 
 typedef struct ck_blob_ops {
@@ -21,7 +23,7 @@ typedef struct ck_blob_ops {
 	int (*send)(ck_blob *blob, uint64_t offset, uint64_t size, ck_sink *sink, uint64_t *sent, ck_error *err);
 	/* Optional: see ck_blob_expect. The default tells the inputs, by `ordered_inputs`. */
 	void (*expect)(ck_blob *blob, bool in_order);
-	/* Optional: frees memory held for reads that will not come. No read is under way. */
+	/* Optional: frees what was held for reads that will not come. */
 	void (*release)(ck_blob *blob);
 } ck_blob_ops;
 
@@ -35,6 +37,7 @@ struct ck_blob {
 	/* Reading this blob once from start to end reads each of its first `ordered_inputs` inputs likewise: every byte,
 	 * once, in order, and in that input's grains. Such an input can come down a pipe without being spooled. */
 	size_t ordered_inputs;
+	size_t passes; /* announced, and not yet released */
 	/* If set, a failed read's message starts with them. */
 	const char *file_label, *tensor_label;
 };
@@ -43,6 +46,8 @@ struct ck_blob {
 void *ck_blob_new(ck_scope *scope, size_t struct_size, const ck_blob_ops *ops, uint64_t size, ck_blob *const *inputs,
                   size_t input_count, ck_error *err);
 
+/* The size of read to ask for: about CK_PIECE_BYTES, in whole grains and whole `unit`s. */
+uint64_t ck_blob_piece(const ck_blob *blob, uint64_t unit);
 /* Any range; one out of bounds is an error. `scratch` may be NULL. */
 int ck_blob_read(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_scratch *scratch,
                  ck_error *err) CK_MUST_USE;
@@ -51,8 +56,12 @@ int ck_blob_send(ck_blob *blob, uint64_t offset, uint64_t size, ck_sink *sink, u
 /* Announces one pass over the blob; passes are announced in the order that they will start. `in_order` promises
  * every byte once, with reads begun in order. */
 void ck_blob_expect(ck_blob *blob, bool in_order);
-/* Calls `release` on the blob and on all below it. */
+/* Ends a pass. Calls `release` on the blob and on those below it that have no other pass to come. */
 void ck_blob_release(ck_blob *blob);
+/* Has `release` called when the scope is freed too, and returns the blob. */
+ck_blob *ck_blob_release_at_end(ck_scope *scope, ck_blob *blob, ck_error *err);
+/* Copies all of the blob to the start of a file from ck_open_spool. */
+int ck_blob_spool(ck_blob *blob, int fd, ck_scratch *scratch, ck_error *err) CK_MUST_USE;
 /* Fails with "needs N bytes at offset O, but ... (truncated?)" unless the range is in bounds. */
 int ck_blob_check_range(const ck_blob *blob, uint64_t offset, uint64_t size, ck_error *err) CK_MUST_USE;
 
@@ -62,6 +71,8 @@ ck_blob *ck_blob_open(ck_scope *scope, const char *path, ck_error *err);
 ck_blob *ck_blob_adopt(ck_scope *scope, int fd, const char *name, ck_error *err);
 /* The descriptor and offset at which the blob lies, if it is a file or a slice of one; else -1. */
 int ck_blob_locate(const ck_blob *blob, uint64_t *offset);
+/* A digest of samples from every file that the scope has opened: cheap, and the same on any machine. */
+int ck_scope_fingerprint(ck_scope *scope, uint64_t *fingerprint, ck_error *err) CK_MUST_USE;
 /* Borrows `data`. */
 ck_blob *ck_blob_memory(ck_scope *scope, const void *data, size_t size, ck_error *err);
 /* Checks the range, as ck_blob_check_range does. */
@@ -76,9 +87,10 @@ ck_blob *ck_blob_strided(ck_scope *scope, ck_blob *in, size_t width, uint64_t fi
  * checked. `label` (the file, and the member) starts the message from ck_scope_finish. */
 ck_blob *ck_blob_checked(ck_scope *scope, ck_blob *in, ck_crc_kind kind, uint32_t crc, const char *label,
                          ck_error *err);
-/* For a blob that is cheap only when read forwards, such as a deflated member: `in` gets each byte read at most once,
- * in order, one thread at a time. If any other access is needed, all of it is spooled. Where tensors are slices of it,
- * a pass that starts near the front and runs to the end still needs no spool. */
+/* For a blob that is cheap only when read forwards, such as a deflated member. `in` is read by one thread at a time,
+ * and nearly always where the last read ended; it must still cope with any offset. It is spooled if reads go back. */
 ck_blob *ck_blob_forward(ck_scope *scope, ck_blob *in, ck_error *err);
+/* `turns` times over, the next 1/`turns` of each input; so with one turn, the inputs end to end. */
+ck_blob *ck_blob_joined(ck_scope *scope, ck_blob *const *inputs, size_t count, uint64_t turns, ck_error *err);
 
 #endif

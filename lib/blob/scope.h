@@ -18,11 +18,13 @@ typedef struct ck_scope {
 	ck_arena arena;
 	ck_buffer watches; /* of ck_watch */
 	ck_buffer files;   /* of const char *: the paths opened */
+	ck_buffer opened;  /* of ck_blob *: the files themselves */
 	void (*note)(void *context, const char *note);
 	void *note_context;
 } ck_scope;
 
 int ck_scope_watch(ck_scope *scope, ck_watch watch, ck_error *err) CK_MUST_USE;
+int ck_scope_list_file(ck_scope *scope, const char *path, ck_error *err) CK_MUST_USE;
 int ck_scope_finish(ck_scope *scope, ck_error *err) CK_MUST_USE;
 void ck_scope_cancel(ck_scope *scope);
 void ck_scope_free(ck_scope *scope);

@@ -40,7 +40,9 @@ typedef struct ck_writer {
 	void (*abort)(ck_packer *packer);
 } ck_writer;
 
-/* Makes `path` the output from here on. */
+/* Makes `sink`, which the packer now owns, the output from here on. Fails on NULL, with the error as it stands. */
+int ck_packer_use_sink(ck_packer *packer, ck_sink *sink, ck_error *err) CK_MUST_USE;
+/* The same for a new file. */
 int ck_packer_next_file(ck_packer *packer, const char *path, ck_error *err) CK_MUST_USE;
 /* The end of the run of tensors from `first` that goes in one file: as many as split_bytes allows, and at least one. */
 size_t ck_packer_split_end(const ck_packer *packer, size_t first);

@@ -19,7 +19,13 @@ int ck_read_file(const char *path, size_t limit, ck_buffer *out, ck_error *err) 
 int ck_read_text_file(const char *path, size_t limit, ck_buffer *out, ck_error *err) CK_MUST_USE;
 /* A new file without a name, in $TMPDIR or /var/tmp. */
 int ck_open_spool(ck_error *err) CK_MUST_USE;
+int ck_write_spool(int fd, uint64_t offset, const void *data, size_t size, ck_error *err) CK_MUST_USE;
+int ck_read_spool(int fd, uint64_t offset, void *out, size_t size, ck_error *err) CK_MUST_USE;
+/* Or a socket. */
 bool ck_is_pipe(int fd);
+/* Moves bytes within the kernel, unless CK_SPLICE=0. Returns how many: the caller copies the rest, and so meets any
+ * error or the end of the input. */
+uint64_t ck_splice(int from, uint64_t offset, int to, uint64_t size);
 /* Best effort, and harmless on what is not a pipe. */
 void ck_grow_pipe(int fd);
 size_t ck_cpu_count(void);

@@ -12,13 +12,13 @@ ck_sink *ck_sink_on(int fd, const char *name, ck_error *err);
 ck_sink *ck_sink_create(const char *path, ck_error *err);
 /* Bytes taken so far, the buffered ones included. */
 uint64_t ck_sink_offset(const ck_sink *sink);
-bool ck_sink_is_pipe(const ck_sink *sink);
+int ck_sink_fd(const ck_sink *sink);
 
 int ck_sink_write(ck_sink *sink, const void *data, size_t size, ck_error *err) CK_MUST_USE;
 /* Fails if the buffer has. */
 int ck_sink_write_buffer(ck_sink *sink, const ck_buffer *buffer, ck_error *err) CK_MUST_USE;
 int ck_sink_zeros(ck_sink *sink, uint64_t count, ck_error *err) CK_MUST_USE;
-/* Moves bytes from `fd` within the kernel. Returns how many: the caller copies the rest, and so meets any error. */
+/* As ck_splice. */
 uint64_t ck_sink_splice(ck_sink *sink, int fd, uint64_t offset, uint64_t size);
 /* A hint that about `size` more bytes will come. Fails only if there is no room for them. */
 int ck_sink_reserve(ck_sink *sink, uint64_t size, ck_error *err) CK_MUST_USE;

@@ -30,5 +30,8 @@ int ck_manifest_append(ck_manifest *manifest, ck_tensor *tensor, ck_error *err) 
 int ck_manifest_index(ck_manifest *manifest, ck_error *err) CK_MUST_USE;
 /* In an indexed manifest; NULL if there is no such name. */
 ck_tensor *ck_manifest_find(const ck_manifest *manifest, const char *name);
+/* For each tensor, where its scale is in the list, or CK_NO_PLACE. */
+#define CK_NO_PLACE SIZE_MAX
+size_t *ck_manifest_scale_places(const ck_manifest *manifest, ck_error *err);
 
 #endif

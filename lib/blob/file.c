@@ -1,0 +1,168 @@
+/* Blobs that are bytes as they lie: files, memory, and slices. */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/bytes.h"
+#include "blob/blob.h"
+
+typedef struct file_blob {
+	ck_blob blob;
+	int fd;
+	struct timespec modified;
+} file_blob;
+
+typedef struct slice_blob {
+	ck_blob blob;
+	uint64_t start;
+} slice_blob;
+
+typedef struct memory_blob {
+	ck_blob blob;
+	const char *data;
+} memory_blob;
+
+static int read_file(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_scratch *scratch, ck_error *err)
+{
+	(void)scratch;
+	ssize_t got = ck_read_upto(((file_blob *)blob)->fd, offset, out, size, err);
+	if (got < 0)
+		return -1;
+	return (size_t)got == size ? 0 : ck_fail(err, "the file was truncated while it was being read");
+}
+
+static int send_file(ck_blob *blob, uint64_t offset, uint64_t size, ck_sink *sink, uint64_t *sent, ck_error *err)
+{
+	(void)err;
+	*sent = ck_sink_splice(sink, ((file_blob *)blob)->fd, offset, size);
+	return 0;
+}
+
+static const ck_blob_ops file_ops = { .read = read_file, .send = send_file };
+
+/* Trainers overwrite checkpoints. One that is replaced by a rename is still whole, so its change time is no guide. */
+static int check_unchanged(void *context, ck_error *err)
+{
+	const file_blob *file = context;
+	struct stat now;
+	if (fstat(file->fd, &now) < 0)
+		return ck_fail_errno(err, "cannot read");
+	if ((uint64_t)now.st_size != file->blob.size || now.st_mtim.tv_sec != file->modified.tv_sec ||
+	    now.st_mtim.tv_nsec != file->modified.tv_nsec)
+		return ck_fail(err, "the file changed while it was being read");
+	return 0;
+}
+
+static void close_file(void *context)
+{
+	close(((file_blob *)context)->fd);
+}
+
+static int measure_file(ck_scope *scope, file_blob *file, const char *name, ck_error *err)
+{
+	struct stat status;
+	if (fstat(file->fd, &status) < 0)
+		return ck_fail_errno(err, "%s", name);
+	if (!S_ISREG(status.st_mode))
+		return ck_fail(err, "%s: is not a regular file", name);
+	file->blob.size = (uint64_t)status.st_size;
+	file->modified = status.st_mtim;
+	const char *label = ck_copy(&scope->arena, name, strlen(name), err);
+	ck_put(&scope->opened, &file, sizeof file);
+	if (!label || ck_buffer_check(&scope->opened, err) < 0)
+		return -1;
+	return ck_scope_watch(scope, (ck_watch){ .finish = check_unchanged, .context = file, .label = label }, err);
+}
+
+ck_blob *ck_blob_adopt(ck_scope *scope, int fd, const char *name, ck_error *err)
+{
+	file_blob *file = ck_blob_new(scope, sizeof *file, &file_ops, 0, NULL, 0, err);
+	if (!file) {
+		close(fd);
+		return NULL;
+	}
+	file->fd = fd;
+	if (ck_arena_defer(&scope->arena, close_file, file, err) < 0 || measure_file(scope, file, name, err) < 0)
+		return NULL;
+	return &file->blob;
+}
+
+ck_blob *ck_blob_open(ck_scope *scope, const char *path, ck_error *err)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY); /* a FIFO is refused, not waited for */
+	if (fd < 0) {
+		ck_fail_errno(err, "%s", path);
+		return NULL;
+	}
+	ck_blob *file = ck_blob_adopt(scope, fd, path, err);
+	return file && ck_scope_list_file(scope, path, err) == 0 ? file : NULL;
+}
+
+int ck_scope_fingerprint(ck_scope *scope, uint64_t *fingerprint, ck_error *err)
+{
+	enum { SAMPLES = 256, SAMPLE_BYTES = 256 };
+	*fingerprint = 0;
+	for (size_t i = 0; i < scope->opened.size / sizeof(ck_blob *); i++) {
+		ck_blob *file = ((ck_blob **)scope->opened.data)[i];
+		uint32_t low = 0, high = 0;
+		for (uint64_t at = 0; at < file->size; at += ck_max(file->size / SAMPLES, SAMPLE_BYTES)) {
+			char sample[SAMPLE_BYTES];
+			size_t size = ck_min(sizeof sample, file->size - at);
+			if (ck_blob_read(file, at, size, sample, NULL, err) < 0)
+				return -1;
+			low = ck_crc(CK_CRC32, low, sample, size);
+			high = ck_crc(CK_CRC32C, high, sample, size);
+		}
+		*fingerprint += (uint64_t)high << 32 | low;
+	}
+	return 0;
+}
+
+static int read_slice(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_scratch *scratch, ck_error *err)
+{
+	return ck_blob_read(blob->inputs[0], ((slice_blob *)blob)->start + offset, size, out, scratch, err);
+}
+
+static int send_slice(ck_blob *blob, uint64_t offset, uint64_t size, ck_sink *sink, uint64_t *sent, ck_error *err)
+{
+	return ck_blob_send(blob->inputs[0], ((slice_blob *)blob)->start + offset, size, sink, sent, err);
+}
+
+ck_blob *ck_blob_slice(ck_scope *scope, ck_blob *in, uint64_t offset, uint64_t size, ck_error *err)
+{
+	static const ck_blob_ops reading = { .read = read_slice }, sending = { .read = read_slice, .send = send_slice };
+	if (!in || ck_blob_check_range(in, offset, size, err) < 0)
+		return NULL;
+	slice_blob *slice = ck_blob_new(scope, sizeof *slice, in->ops->send ? &sending : &reading, size, &in, 1, err);
+	if (!slice)
+		return NULL;
+	slice->start = offset;
+	slice->blob.grain = offset % in->grain ? 1 : in->grain;
+	slice->blob.piece = in->piece;
+	slice->blob.ordered_inputs = size == in->size;
+	return &slice->blob;
+}
+
+int ck_blob_locate(const ck_blob *blob, uint64_t *offset)
+{
+	for (*offset = 0; blob->ops->read == read_slice; blob = blob->inputs[0])
+		*offset += ((const slice_blob *)blob)->start;
+	return blob->ops == &file_ops ? ((const file_blob *)blob)->fd : -1;
+}
+
+static int read_memory(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_scratch *scratch, ck_error *err)
+{
+	(void)scratch, (void)err;
+	memcpy(out, ((memory_blob *)blob)->data + offset, size);
+	return 0;
+}
+
+ck_blob *ck_blob_memory(ck_scope *scope, const void *data, size_t size, ck_error *err)
+{
+	static const ck_blob_ops ops = { .read = read_memory };
+	memory_blob *memory = ck_blob_new(scope, sizeof *memory, &ops, size, NULL, 0, err);
+	if (!memory)
+		return NULL;
+	memory->data = data;
+	return &memory->blob;
+}
