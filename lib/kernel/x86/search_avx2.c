@@ -1,0 +1,89 @@
+/* The searching encoders on AVX2. */
+#include <immintrin.h>
+
+#define LANES 8
+#include "kernel/search/encoders.h"
+
+INLINE bool any(vmask mask)
+{
+	return _mm256_movemask_ps((__m256)mask);
+}
+
+INLINE vfloat pick(vmask mask, vfloat yes, vfloat no)
+{
+	return _mm256_blendv_ps(no, yes, (__m256)mask);
+}
+
+INLINE vfloat lesser(vfloat a, vfloat b)
+{
+	return _mm256_min_ps(a, b);
+}
+
+INLINE vfloat greater(vfloat a, vfloat b)
+{
+	return _mm256_max_ps(a, b);
+}
+
+/* Comparing the bits as integers leaves the floating-point units free. */
+INLINE vfloat at_most(vfloat value, vfloat limit)
+{
+	return (vfloat)_mm256_min_epi32((__m256i)value, (__m256i)limit);
+}
+
+INLINE vfloat at_least(vfloat value, vfloat limit)
+{
+	return (vfloat)_mm256_min_epu32((__m256i)value, (__m256i)limit);
+}
+
+INLINE vfloat round_even(vfloat value)
+{
+	return _mm256_round_ps(value, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+
+INLINE vfloat square_root(vfloat value)
+{
+	return _mm256_sqrt_ps(value);
+}
+
+INLINE vint to_half(vfloat value)
+{
+	return (vint)_mm256_cvtepu16_epi32(_mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+}
+
+INLINE vfloat from_half(vint half)
+{
+	__m256i wide = (__m256i)half;
+	return _mm256_cvtph_ps(_mm_packus_epi32(_mm256_castsi256_si128(wide), _mm256_extracti128_si256(wide, 1)));
+}
+
+INLINE vint look_up(const uint8_t table[16], vint index)
+{
+	return (vint)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)table)),
+	                                 (__m256i)index);
+}
+
+INLINE void transpose(vfloat tile[LANES])
+{
+	vfloat pairs[LANES], quads[LANES];
+	UNROLLED
+	for (int i = 0; i < LANES; i += 2) {
+		pairs[i] = _mm256_unpacklo_ps(tile[i], tile[i + 1]);
+		pairs[i + 1] = _mm256_unpackhi_ps(tile[i], tile[i + 1]);
+	}
+	UNROLLED
+	for (int i = 0; i < LANES; i += 2) {
+		int from = i / 4 * 4 + i / 2 % 2;
+		quads[i] = _mm256_shuffle_ps(pairs[from], pairs[from + 2], 0x44);
+		quads[i + 1] = _mm256_shuffle_ps(pairs[from], pairs[from + 2], 0xee);
+	}
+	UNROLLED
+	for (int i = 0; i < 4; i++) {
+		tile[i] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x20);
+		tile[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
+	}
+}
+
+void ck_kernels_add_search_avx2(ck_kernels *kernels)
+{
+	add_searches(kernels);
+}
