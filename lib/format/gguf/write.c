@@ -1,0 +1,167 @@
+#include "base/bytes.h"
+#include "base/text.h"
+#include "format/formats.h"
+#include "format/gguf/gguf.h"
+
+typedef struct gguf_state {
+	uint64_t alignment;
+	size_t files; /* 0 unless split */
+	size_t file;  /* how many have been started */
+	size_t end;   /* of the current one's tensors */
+} gguf_state;
+
+static bool holds(ck_dtype dtype)
+{
+	return (int)dtype < CK_GGML_DTYPE_LIMIT;
+}
+
+static void put_string(ck_buffer *out, const char *text)
+{
+	ck_put_uint(out, strlen(text), 8);
+	ck_put_text(out, text);
+}
+
+static void put_number(ck_buffer *out, const char *key, ck_value_type type, uint64_t number)
+{
+	put_string(out, key);
+	ck_put_uint(out, (uint64_t)type, 4);
+	ck_put_uint(out, number, ck_value_width(type));
+}
+
+static uint64_t padded_bytes(const gguf_state *state, const ck_tensor *tensor)
+{
+	return tensor->bytes + ck_padding(tensor->bytes, state->alignment);
+}
+
+static int write_out(ck_packer *packer, ck_buffer *text, ck_error *err)
+{
+	int status = ck_sink_write_buffer(packer->sink, text, err);
+	text->size = 0;
+	return status;
+}
+
+/* The model's metadata goes in the first file alone; each of the others needs only the alignment. */
+static int write_keys(ck_packer *packer, size_t tensors, ck_buffer *text, ck_error *err)
+{
+	const gguf_state *state = packer->state;
+	const ck_meta *meta = &packer->manifest->meta;
+	size_t keys = state->file ? 0 : ck_meta_count(meta);
+	bool repeat_alignment = state->file && state->alignment != CK_GGUF_DEFAULT_ALIGNMENT;
+	ck_put_text(text, CK_GGUF_MAGIC);
+	ck_put_uint(text, CK_GGUF_VERSION, 4);
+	ck_put_uint(text, tensors, 8);
+	ck_put_uint(text, keys + repeat_alignment + (state->files ? 3 : 0), 8);
+	for (size_t i = 0; i < keys; i++) {
+		ck_value value = ck_meta_value(meta, i);
+		put_string(text, ck_meta_key(meta, i));
+		ck_put_uint(text, (uint64_t)value.type, 4);
+		if (write_out(packer, text, err) < 0 || ck_sink_write(packer->sink, value.data, value.size, err) < 0)
+			return -1;
+	}
+	if (repeat_alignment)
+		put_number(text, CK_GGUF_ALIGNMENT, CK_VALUE_U32, state->alignment);
+	if (state->files) {
+		put_number(text, CK_GGUF_SPLIT_NO, CK_VALUE_U16, state->file);
+		put_number(text, CK_GGUF_SPLIT_COUNT, CK_VALUE_U16, state->files);
+		put_number(text, CK_GGUF_SPLIT_TENSORS, CK_VALUE_I32, packer->manifest->count);
+	}
+	return write_out(packer, text, err);
+}
+
+static int write_header(ck_packer *packer, size_t first, ck_buffer *text, ck_error *err)
+{
+	const gguf_state *state = packer->state;
+	uint64_t start = ck_sink_offset(packer->sink), offset = 0;
+	if (write_keys(packer, state->end - first, text, err) < 0)
+		return -1;
+	for (size_t i = first; i < state->end; i++) {
+		const ck_tensor *tensor = packer->manifest->tensors[i];
+		put_string(text, tensor->name);
+		ck_put_uint(text, tensor->rank, 4);
+		for (size_t axis = tensor->rank; axis--;)
+			ck_put_uint(text, tensor->shape[axis], 8);
+		ck_put_uint(text, (uint64_t)tensor->dtype, 4);
+		ck_put_uint(text, offset, 8);
+		offset += padded_bytes(state, tensor);
+		if (write_out(packer, text, err) < 0)
+			return -1;
+	}
+	if (ck_sink_zeros(packer->sink, ck_padding(ck_sink_offset(packer->sink) - start, state->alignment), err) < 0)
+		return -1;
+	return ck_sink_reserve(packer->sink, offset, err);
+}
+
+static int open_part(ck_packer *packer, ck_error *err)
+{
+	const gguf_state *state = packer->state;
+	size_t stem = strlen(packer->path) - (ck_ends_with(packer->path, ".gguf") ? strlen(".gguf") : 0);
+	const char *path = ck_print(&packer->scope->arena, err, "%.*s-%05zu-of-%05zu.gguf", (int)stem, packer->path,
+	                            state->file + 1, state->files);
+	return path ? ck_packer_next_file(packer, path, err) : -1;
+}
+
+static int start_file(ck_packer *packer, ck_error *err)
+{
+	gguf_state *state = packer->state;
+	size_t first = state->end, count = packer->manifest->count;
+	state->end = state->files && count ? ck_packer_split_end(packer, first) : count;
+	if (state->files && open_part(packer, err) < 0)
+		return -1;
+	ck_buffer text = { 0 };
+	int status = write_header(packer, first, &text, err);
+	ck_buffer_free(&text);
+	state->file++;
+	return status;
+}
+
+static int arrange(ck_packer *packer, ck_error *err)
+{
+	gguf_state *state = packer->state = ck_alloc(&packer->scope->arena, 1, sizeof *state, err);
+	ck_meta *meta = &packer->manifest->meta;
+	if (!state || ck_gguf_alignment(meta, &state->alignment, err) < 0)
+		return -1;
+	ck_gguf_drop_split_keys(meta);
+	if (ck_meta_get(meta, CK_GGUF_ALIGNMENT).type == CK_VALUE_NONE)
+		return 0;
+	return ck_meta_set_uint(meta, CK_GGUF_ALIGNMENT, CK_VALUE_U32, state->alignment, err); /* ggml takes no other */
+}
+
+static int begin(ck_packer *packer, ck_error *err)
+{
+	gguf_state *state = packer->state;
+	if (!packer->split_bytes)
+		return start_file(packer, err);
+	if (ck_ends_with(packer->path, "/"))
+		return ck_fail_usage(err, "%s: the parts of a split GGUF need a name, such as %smodel.gguf", packer->path,
+		                     packer->path);
+	for (size_t first = 0; first < packer->manifest->count; state->files++)
+		first = ck_packer_split_end(packer, first);
+	state->files = ck_max(state->files, 1);
+	if (state->files > CK_GGUF_MAX_FILES)
+		return ck_fail(err, "%zu files exceed GGUF's limit of %d; split at a larger size", state->files,
+		               CK_GGUF_MAX_FILES);
+	return start_file(packer, err);
+}
+
+static int begin_tensor(ck_packer *packer, size_t index, ck_error *err)
+{
+	const gguf_state *state = packer->state;
+	return index == state->end ? start_file(packer, err) : 0;
+}
+
+static int end_tensor(ck_packer *packer, size_t index, ck_error *err)
+{
+	const gguf_state *state = packer->state;
+	return ck_sink_zeros(packer->sink, ck_padding(packer->manifest->tensors[index]->bytes, state->alignment), err);
+}
+
+const ck_writer ck_writer_gguf = {
+	.name = "gguf",
+	.title = "GGUF",
+	.splits = true,
+	.holds = holds,
+	.arrange = arrange,
+	.begin = begin,
+	.begin_tensor = begin_tensor,
+	.end_tensor = end_tensor,
+};

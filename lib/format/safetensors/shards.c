@@ -1,0 +1,103 @@
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/bytes.h"
+#include "base/text.h"
+#include "codec/json.h"
+#include "format/reader.h"
+#include "format/safetensors/safetensors.h"
+#include "format/shard_name.h"
+
+typedef struct file_name {
+	char text[64];
+} file_name;
+
+static file_name shard_file(const ck_shard_set *set, size_t index)
+{
+	file_name name;
+	snprintf(name.text, sizeof name.text, "model-%05zu-of-%05zu.safetensors", index + 1, set->count);
+	return name;
+}
+
+static int open_in_folder(ck_packer *packer, const char *name, ck_error *err)
+{
+	const char *slash = ck_ends_with(packer->path, "/") ? "" : "/";
+	const char *path = ck_print(&packer->scope->arena, err, "%s%s%s", packer->path, slash, name);
+	return path ? ck_packer_next_file(packer, path, err) : -1;
+}
+
+static int make_folder(const char *path, ck_shard_set *set, ck_error *err)
+{
+	set->made_folder = mkdir(path, 0777) == 0;
+	if (!set->made_folder && errno != EEXIST)
+		return ck_fail_errno(err, "%s", path);
+	struct stat status;
+	if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+		return ck_fail(err, "%s: is not a folder, and shards go in one", path);
+	return 0;
+}
+
+int ck_shards_open(ck_packer *packer, ck_shard_set *set, size_t index, ck_error *err)
+{
+	if (index == 0 && make_folder(packer->path, set, err) < 0)
+		return -1;
+	return open_in_folder(packer, shard_file(set, index).text, err);
+}
+
+int ck_shards_write_index(ck_packer *packer, const ck_shard_set *set, ck_error *err)
+{
+	const ck_manifest *manifest = packer->manifest;
+	uint64_t total = 0;
+	for (size_t i = 0; i < manifest->count; i++)
+		total += manifest->tensors[i]->bytes;
+	ck_buffer json = { 0 };
+	ck_put_format(&json, "{\n  \"metadata\": {\n    \"total_size\": %" PRIu64 "\n  },\n  \"weight_map\": {", total);
+	for (size_t i = 0, shard = 0; i < manifest->count; i++) {
+		shard += i == set->ends[shard];
+		ck_put_text(&json, i ? ",\n    " : "\n    ");
+		ck_json_put_string(&json, manifest->tensors[i]->name, strlen(manifest->tensors[i]->name));
+		ck_put_format(&json, ": \"%s\"", shard_file(set, shard).text);
+	}
+	ck_put_text(&json, "\n  }\n}\n");
+	int status = open_in_folder(packer, "model.safetensors.index.json", err);
+	if (status == 0)
+		status = ck_sink_write_buffer(packer->sink, &json, err);
+	ck_buffer_free(&json);
+	return status;
+}
+
+static bool is_stale(const ck_shard_set *set, const char *file)
+{
+	ck_shard_name name;
+	if (!ck_shard_name_parse(file, &name))
+		return strcmp(file, "model.safetensors") == 0;
+	if (!ck_starts_with(file, "model-") || name.start != strlen("model-") || strcmp(name.rest, ".safetensors") != 0)
+		return false;
+	return !name.number || name.number > set->count || strcmp(file, shard_file(set, name.number - 1).text) != 0;
+}
+
+void ck_shards_remove_stale(ck_packer *packer, const ck_shard_set *set)
+{
+	DIR *listing = opendir(packer->path);
+	if (!listing) {
+		ck_note(packer->scope, "%s: cannot look for an earlier model: %s", packer->path, strerror(errno));
+		return;
+	}
+	ck_tally removed = { 0 };
+	for (const struct dirent *found; (found = readdir(listing));) {
+		const char *name = found->d_name;
+		if (!is_stale(set, name))
+			continue;
+		if (unlinkat(dirfd(listing), name, 0) == 0)
+			ck_tally_add(&removed, name, strlen(name));
+		else
+			ck_note(packer->scope, "%s: cannot remove the earlier %s: %s", packer->path, name, strerror(errno));
+	}
+	closedir(listing);
+	if (removed.count)
+		ck_note(packer->scope, "%s: removed what the new shards replace: %s", packer->path, removed.names);
+}
