@@ -1,0 +1,79 @@
+/* Python pickles, protocols 0 to 5, read into a graph of inert values. Nothing is imported or called: a call is
+ * recorded as an object that names its callable. The graph can share nodes and have cycles. */
+#ifndef CK_CODEC_PICKLE_H
+#define CK_CODEC_PICKLE_H
+
+#include "blob/scanner.h"
+
+enum {
+	CK_PICKLE_MAX_OPCODES = 1 << 27,
+	CK_PICKLE_MAX_MEMORY = 1 << 30,
+	CK_PICKLE_MAX_TEXT = 65535,
+};
+
+typedef enum ck_py_kind {
+	CK_PY_NONE,
+	CK_PY_BOOL,   /* `integer` */
+	CK_PY_INT,    /* `integer` */
+	CK_PY_FLOAT,  /* `real` */
+	CK_PY_TEXT,   /* `text`, terminated, of `count` bytes */
+	CK_PY_GLOBAL, /* `text` is "module.name" */
+	CK_PY_OPAQUE, /* not kept: bytes, long text, an integer over 64 bits */
+	/* The rest have `count` `items`. */
+	CK_PY_TUPLE,
+	CK_PY_LIST,       /* or a set */
+	CK_PY_DICT,       /* keys and values in turn */
+	CK_PY_OBJECT,     /* see ck_py_slot */
+	CK_PY_PERSISTENT, /* the id of something stored outside the pickle */
+} ck_py_kind;
+
+/* An object's items. STATE and CONTENTS, the list or dict that the object itself is, may be None. */
+enum ck_py_slot { CK_PY_CALLABLE, CK_PY_ARGS, CK_PY_STATE, CK_PY_CONTENTS, CK_PY_SLOTS };
+
+typedef struct ck_py {
+	uint8_t kind;
+	uint8_t marks;    /* the caller's */
+	bool called;      /* an object that a call returns, rather than one made by __new__ */
+	uint8_t room_log; /* if not 0, `items` has room for two to this power */
+	uint32_t count;
+	union {
+		int64_t integer;
+		double real;
+		const char *text;
+		struct ck_py **items;
+	};
+} ck_py;
+
+/* Holds the values of any number of pickles, and the limits apply to them together. A zeroed one is empty. */
+typedef struct ck_pickles {
+	ck_arena arena;
+	uint64_t opcodes;
+	ck_buffer persistent; /* of ck_py *: every persistent id met */
+} ck_pickles;
+
+/* Reads the pickle at `in`, and leaves that after it. */
+ck_py *ck_pickle_read(ck_pickles *pickles, ck_scanner *in, ck_error *err);
+void ck_pickles_free(ck_pickles *pickles);
+
+static inline bool ck_py_has_items(const ck_py *value)
+{
+	return value->kind >= CK_PY_TUPLE;
+}
+
+static inline bool ck_py_is_sequence(const ck_py *value)
+{
+	return value->kind == CK_PY_TUPLE || value->kind == CK_PY_LIST;
+}
+
+/* These take NULL, and then give false or NULL, so that calls nest. */
+bool ck_py_is_text(const ck_py *value, const char *text);
+/* An integer that is not negative. */
+bool ck_py_size(const ck_py *value, uint64_t *out);
+/* Of a tuple or list; NULL past its end. */
+ck_py *ck_py_at(const ck_py *sequence, size_t index);
+/* A dict itself, or the one that an OrderedDict or other subclass is. */
+ck_py *ck_py_dict(ck_py *value);
+/* The value under a text key in what ck_py_dict gives. */
+ck_py *ck_py_get(ck_py *dict, const char *key);
+
+#endif
