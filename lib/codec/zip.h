@@ -34,6 +34,9 @@ const ck_zip_member *ck_zip_find(const ck_zip *zip, const char *name);
  * one if `verify`; without it, a stored member is a plain slice of the file. `file_name` is for a late CRC error. */
 ck_blob *ck_zip_blob(const ck_zip *zip, const ck_zip_member *member, bool verify, ck_scope *scope,
                      const char *file_name, ck_error *err);
+/* The same, for what follows a start that the caller has read already. */
+ck_blob *ck_zip_blob_after(const ck_zip *zip, const ck_zip_member *member, const void *start, size_t start_size,
+                           bool verify, ck_scope *scope, const char *file_name, ck_error *err);
 /* Appends the first `size` bytes of a member, or all of a shorter one. Checks the CRC if that is all of it. */
 int ck_zip_read(const ck_zip *zip, const ck_zip_member *member, size_t size, ck_buffer *out, ck_error *err) CK_MUST_USE;
 

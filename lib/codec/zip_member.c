@@ -55,20 +55,31 @@ static bool has_crc(const ck_zip *zip, const ck_zip_member *member)
 	return member->crc || !zip->crc_optional;
 }
 
-ck_blob *ck_zip_blob(const ck_zip *zip, const ck_zip_member *member, bool verify, ck_scope *scope,
-                     const char *file_name, ck_error *err)
+ck_blob *ck_zip_blob_after(const ck_zip *zip, const ck_zip_member *member, const void *start, size_t start_size,
+                           bool verify, ck_scope *scope, const char *file_name, ck_error *err)
 {
 	bool deflated = member->method == ZIP_DEFLATED;
 	ck_blob *blob = unchecked_contents(zip, member, scope, err);
-	if (blob && (verify || deflated) && has_crc(zip, member)) {
-		const char *label = ck_print(&scope->arena, err, "%s: member '%s'", file_name, member->name);
-		blob = label ? ck_blob_checked(scope, blob, CK_CRC32, member->crc, label, err) : NULL;
-	}
 	if (deflated)
 		blob = ck_blob_forward(scope, blob, err);
+	if (start_size)
+		blob = ck_blob_slice(scope, blob, start_size, member->size - start_size, err);
+	if (blob && (verify || deflated) && has_crc(zip, member)) {
+		/* A CRC is linear, so the start's share of it can be taken out. */
+		uint32_t share =
+			start_size ? ck_crc_join(CK_CRC32, ck_crc(CK_CRC32, 0, start, start_size), 0, blob->size) : 0;
+		const char *label = ck_print(&scope->arena, err, "%s: member '%s'", file_name, member->name);
+		blob = label ? ck_blob_checked(scope, blob, CK_CRC32, member->crc ^ share, label, err) : NULL;
+	}
 	if (!blob)
 		ck_context(err, "member '%s'", member->name);
 	return blob;
+}
+
+ck_blob *ck_zip_blob(const ck_zip *zip, const ck_zip_member *member, bool verify, ck_scope *scope,
+                     const char *file_name, ck_error *err)
+{
+	return ck_zip_blob_after(zip, member, NULL, 0, verify, scope, file_name, err);
 }
 
 static int read_start(const ck_zip *zip, const ck_zip_member *member, size_t size, ck_scope *scope, ck_buffer *out,

@@ -1,0 +1,220 @@
+/* The zip layout, of torch.save since PyTorch 1.6 and of TorchScript: one folder that holds data.pkl, and each
+ * storage as data/KEY. */
+#include <inttypes.h>
+
+#include "base/bytes.h"
+#include "base/text.h"
+#include "codec/zip_layout.h"
+#include "format/formats.h"
+#include "format/pytorch/script.h"
+
+static const char pickle_name[] = "data.pkl";
+
+typedef struct archive {
+	torch_file file;
+	ck_zip zip;
+	torch_script script;
+	const char *folder;
+	const char *storage_folder; /* within `folder` */
+	ck_blob **storages;         /* by member, so that tensors that share one share its blob */
+	ck_buffer path;
+} archive;
+
+static bool is_pickle(const char *name, size_t size)
+{
+	size_t length = strlen(pickle_name);
+	return size >= length && memcmp(name + size - length, pickle_name, length) == 0 &&
+	       (size == length || name[size - length - 1] == '/');
+}
+
+/* PyTorch writes data.pkl first, except in TorchScript, so the directory is rarely needed. */
+static bool starts_with_pickle(const uint8_t *head, size_t size)
+{
+	return size >= ZIP_LOCAL_BYTES && ck_load16(head + 26) <= size - ZIP_LOCAL_BYTES &&
+	       is_pickle((const char *)head + ZIP_LOCAL_BYTES, ck_load16(head + 26));
+}
+
+static bool recognises(const ck_probe *probe)
+{
+	if (!ck_zip_recognises(probe->head, probe->size))
+		return false;
+	if (starts_with_pickle(probe->head, probe->size))
+		return true;
+	ck_zip zip;
+	ck_error ignored;
+	bool found = false;
+	if (ck_zip_open(&zip, probe->file, &ignored) == 0)
+		for (size_t i = 0; i < zip.count && !found; i++)
+			found = is_pickle(zip.members[i].name, zip.members[i].name_size);
+	ck_zip_close(&zip);
+	return found;
+}
+
+/* Leaves the member's whole name in `path`. */
+static const ck_zip_member *find_member(archive *self, const char *folder, const char *name)
+{
+	self->path.size = 0;
+	ck_put_text(&self->path, self->folder);
+	ck_put_text(&self->path, folder);
+	ck_put_text(&self->path, name);
+	return ck_zip_find(&self->zip, ck_buffer_text(&self->path));
+}
+
+static ck_blob *find_storage(torch_file *file, const torch_storage *storage, ck_error *err)
+{
+	archive *self = (archive *)file;
+	ck_reader *reader = file->reader;
+	const ck_zip_member *member = find_member(self, self->storage_folder, storage->key);
+	if (!member) {
+		ck_fail(err, "its storage '%s' is missing from the archive", ck_buffer_text(&self->path));
+		return NULL;
+	}
+	if (member->size < storage->bytes) {
+		ck_fail(err, "its storage '%s' should have %" PRIu64 " bytes, but has only %" PRIu64, member->name,
+		        storage->bytes, member->size);
+		return NULL;
+	}
+	ck_blob **blob = &self->storages[member - self->zip.members];
+	if (!*blob)
+		*blob = ck_zip_blob(&self->zip, member, reader->options->verify, reader->scope, reader->name, err);
+	return *blob;
+}
+
+static const torch_script_class *find_class(torch_file *file, const char *name, ck_error *err)
+{
+	return torch_script_find(&((archive *)file)->script, name, err);
+}
+
+static int find_folder(archive *self, ck_error *err)
+{
+	const ck_zip_member *found = NULL;
+	for (const ck_zip_member *member = self->zip.members; member < self->zip.members + self->zip.count; member++) {
+		/* TorchScript can carry any file under extra/. */
+		if (!is_pickle(member->name, member->name_size) || (found && strstr(member->name, "/extra/")))
+			continue;
+		if (found && !strstr(found->name, "/extra/"))
+			return ck_fail(err, "the archive holds more than one checkpoint: '%s' and '%s'", found->name,
+			               member->name);
+		found = member;
+	}
+	if (!found)
+		return ck_fail(err, "the zip directory is damaged: it does not list %s", pickle_name);
+	self->folder = ck_copy(&self->zip.arena, found->name, found->name_size - strlen(pickle_name), err);
+	return self->folder ? 0 : -1;
+}
+
+static int read_byte_order(archive *self, ck_error *err)
+{
+	const ck_zip_member *member = find_member(self, "", "byteorder");
+	if (!member)
+		return 0;
+	self->path.size = 0;
+	if (ck_zip_read(&self->zip, member, sizeof "little", &self->path, err) < 0)
+		return -1;
+	const char *order = ck_buffer_text(&self->path);
+	self->file.big_endian = strcmp(order, "big") == 0;
+	return self->file.big_endian || strcmp(order, "little") == 0 ? 0
+	                                                             : ck_fail(err, "unknown byte order '%s'", order);
+}
+
+/* A pickle passes through ck anyway, so its CRC is always checked. */
+static ck_py *read_pickle(archive *self, const char *name, ck_error *err)
+{
+	const ck_zip_member *member = find_member(self, "", name);
+	if (!member) {
+		ck_fail(err, "member '%s' is missing from the archive", ck_buffer_text(&self->path));
+		return NULL;
+	}
+	ck_scope scope = { 0 };
+	ck_scanner in = { .blob = ck_zip_blob(&self->zip, member, true, &scope, self->file.reader->name, err) };
+	ck_py *root = in.blob ? ck_pickle_read(&self->file.pickles, &in, err) : NULL;
+	if (root && ck_scope_finish(&scope, err) < 0)
+		root = NULL;
+	ck_scanner_free(&in);
+	ck_scope_free(&scope);
+	return root;
+}
+
+/* Tracing and freezing turn tensors into constants of the code, which calls them CONSTANTS.c0 and so on. */
+static size_t count_constants(archive *self)
+{
+	size_t count = 0;
+	find_member(self, "constants/", "");
+	for (size_t i = 0; i < self->zip.count; i++)
+		count += self->zip.members[i].name_size > self->path.size &&
+		         ck_starts_with(self->zip.members[i].name, ck_buffer_text(&self->path));
+	return count;
+}
+
+static int read_script(archive *self, ck_error *err)
+{
+	ck_reader *reader = self->file.reader;
+	const ck_read_options *options = reader->options;
+	self->script = (torch_script){ .zip = &self->zip, .folder = self->folder };
+	self->file.find_class = find_class;
+	bool wants_constants = options->key && strcmp(options->key, "CONSTANTS") == 0;
+	size_t constants = options->key ? 0 : count_constants(self);
+	if (wants_constants)
+		self->storage_folder = "constants/";
+	ck_py *root = read_pickle(self, wants_constants ? "constants.pkl" : pickle_name, err);
+	if (!root)
+		return -1;
+	if (torch_flatten(&self->file, root, wants_constants ? "." : options->key, err) < 0)
+		return constants && !reader->manifest->count
+		               ? ck_context(err, "a frozen model? (--key CONSTANTS reads the constants of its code)")
+		               : -1;
+	if (constants)
+		ck_note(reader->scope, "%s: left out %zu constant%s of the TorchScript code (see --key CONSTANTS)",
+		        reader->name, constants, ck_plural(constants));
+	return 0;
+}
+
+/* The directory is gone, but a pickle that comes first and is whole still tells how much should follow. */
+static int explain_truncation(archive *self, ck_error *err)
+{
+	ck_scanner in = { .blob = self->file.reader->file };
+	ck_error ignored;
+	const uint8_t *header = ck_scan(&in, ZIP_LOCAL_BYTES, &ignored);
+	if (header)
+		in.offset += (uint64_t)ck_load16(header + 26) + ck_load16(header + 28);
+	uint64_t bytes = 0;
+	ck_buffer storages = { 0 };
+	if (ck_pickle_read(&self->file.pickles, &in, &ignored) &&
+	    torch_list_storages(&self->file, &storages, &ignored) == 0)
+		for (size_t i = 0; i < storages.size / sizeof(torch_storage); i++)
+			bytes += ck_min(((torch_storage *)storages.data)[i].bytes, CK_MAX_BYTES);
+	if (bytes > ck_scan_left(&in))
+		ck_fail(err,
+		        "truncated: the file ends after %" PRIu64 " bytes, and at least %" PRIu64 " more are missing",
+		        in.blob->size, bytes - ck_scan_left(&in));
+	ck_buffer_free(&storages);
+	ck_scanner_free(&in);
+	return -1;
+}
+
+static int read_contents(archive *self, ck_error *err)
+{
+	if (ck_zip_open(&self->zip, self->file.reader->file, err) < 0)
+		return explain_truncation(self, err);
+	self->zip.crc_optional = true;
+	self->storages = (ck_blob **)ck_alloc(&self->zip.arena, self->zip.count, sizeof *self->storages, err);
+	if (!self->storages || find_folder(self, err) < 0 || read_byte_order(self, err) < 0)
+		return -1;
+	if (find_member(self, "", "constants.pkl"))
+		return read_script(self, err);
+	ck_py *root = read_pickle(self, pickle_name, err);
+	return root ? torch_flatten(&self->file, root, self->file.reader->options->key, err) : -1;
+}
+
+static int read_archive(ck_reader *reader, ck_error *err)
+{
+	archive self = { .file = { .reader = reader, .find_storage = find_storage }, .storage_folder = "data/" };
+	int status = read_contents(&self, err);
+	torch_script_free(&self.script);
+	ck_pickles_free(&self.file.pickles);
+	ck_buffer_free(&self.path);
+	ck_zip_close(&self.zip);
+	return status;
+}
+
+const ck_format ck_format_pytorch_zip = { .name = "pytorch_zip", .recognises = recognises, .read = read_archive };

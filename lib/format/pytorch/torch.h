@@ -1,0 +1,70 @@
+/* What the PyTorch layouts share. A layout (archive.c, legacy.c, tar.c) reads the pickle and knows where the storages
+ * are; flatten.c finds and names the tensors, by way of children.c; tensor.c turns each into a view of its storage. */
+#ifndef CK_FORMAT_PYTORCH_TORCH_H
+#define CK_FORMAT_PYTORCH_TORCH_H
+
+#include "codec/pickle.h"
+#include "format/pytorch/types.h"
+#include "format/reader.h"
+
+/* A persistent id that stands for a storage. */
+typedef struct torch_storage {
+	const char *key;
+	const torch_type *type;
+	uint64_t bytes;
+	uint64_t first, view_bytes; /* the part that is meant: all of it, except in files from before PyTorch 0.4.1 */
+} torch_storage;
+
+/* `first` and `strides` count elements. */
+typedef struct torch_view {
+	ck_blob *storage;
+	const torch_type *type;
+	uint64_t first;
+	size_t rank;
+	uint64_t shape[CK_MAX_RANK], strides[CK_MAX_RANK];
+} torch_view;
+
+/* What a TorchScript class declares. */
+typedef struct torch_script_class {
+	bool is_module;
+	bool declares_buffers; /* before PyTorch 1.5, a buffer looks like any other attribute */
+	ck_map saved;          /* the names of its parameters and buffers */
+} torch_script_class;
+
+/* A layout's own struct starts with one. */
+typedef struct torch_file torch_file;
+struct torch_file {
+	ck_reader *reader;
+	ck_pickles pickles;
+	bool big_endian;
+	/* One of these two is set; the second where a persistent id stands for a whole tensor. */
+	ck_blob *(*find_storage)(torch_file *file, const torch_storage *storage, ck_error *err);
+	int (*find_view)(torch_file *file, const ck_py *id, torch_view *view, ck_error *err);
+	/* Set for TorchScript. */
+	const torch_script_class *(*find_class)(torch_file *file, const char *name, ck_error *err);
+};
+
+/* Adds the tensors in `root`, or in the part of it that `key` picks: "." for all, and NULL for the default. */
+int torch_flatten(torch_file *file, ck_py *root, const char *key, ck_error *err) CK_MUST_USE;
+
+/* The "module.name" of a class or function; "" for NULL or any other value. */
+const char *torch_global_name(const ck_py *value);
+/* The "module.name" of what made an object; "" if that is unknown, or the value is no object. */
+const char *torch_class_name(const ck_py *value);
+/* True also of the kinds that torch_add_tensor refuses. */
+bool torch_is_tensor(const torch_file *file, const ck_py *value);
+int torch_add_tensor(torch_file *file, const ck_py *value, const char *name, size_t name_size, ck_error *err)
+	CK_MUST_USE;
+/* The dict of attributes that was set on a tensor, or NULL. */
+ck_py *torch_tensor_attributes(const ck_py *value);
+
+/* 1 if the value is the persistent id of a storage, 0 if it is something else, and -1 if it is a bad one. */
+int torch_parse_storage(torch_file *file, const ck_py *value, torch_storage *storage, ck_error *err) CK_MUST_USE;
+/* Appends a torch_storage for each distinct storage that the pickles read so far refer to. */
+int torch_list_storages(torch_file *file, ck_buffer *storages, ck_error *err) CK_MUST_USE;
+
+/* tar.c, for legacy.c. */
+bool torch_tar_recognises(const uint8_t *head, size_t size);
+int torch_tar_read(ck_reader *reader, ck_error *err) CK_MUST_USE;
+
+#endif
