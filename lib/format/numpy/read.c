@@ -1,0 +1,199 @@
+/* An .npy file is a header and one array. An .npz file is a zip archive of them. */
+#include <inttypes.h>
+
+#include "base/bytes.h"
+#include "base/text.h"
+#include "codec/zip.h"
+#include "format/formats.h"
+#include "format/numpy/header.h"
+#include "format/tally.h"
+#include "format/truncation.h"
+
+static const char skipped_arrays[] = "array(s) of strings, objects or records";
+
+static int settle_untyped(npy_header *header, ck_dtype given, ck_error *err)
+{
+	if (ck_dtype_block_elements(given) == 1 && ck_dtype_block_bytes(given) == header->width) {
+		header->dtype = given;
+		return 0;
+	}
+	if (given != CK_NO_DTYPE)
+		return ck_fail(err, "its untyped elements have %zu byte%s each, so --untyped %s does not fit",
+		               header->width, ck_plural(header->width), ck_dtype_name(given));
+	if (header->width == 2)
+		return ck_fail(err, "its 2-byte elements have no type, which is how ml_dtypes saves bfloat16: state it "
+		                    "with --untyped bf16");
+	return ck_fail(err, "its 1-byte elements have no type, which is how ml_dtypes saves fp8: state it with "
+	                    "--untyped f8_e4m3 or --untyped f8_e5m2");
+}
+
+static bool is_tensor(const npy_header *header)
+{
+	return header->content == NPY_NUMBERS || header->content == NPY_UNTYPED;
+}
+
+static ck_blob *in_standard_order(ck_scope *scope, ck_blob *stored, const npy_header *header, ck_error *err)
+{
+	if (header->fortran_order) {
+		uint64_t strides[CK_MAX_RANK], stride = 1;
+		for (size_t axis = 0; axis < header->rank; stride *= header->shape[axis++])
+			strides[axis] = stride;
+		stored = ck_blob_strided(scope, stored, header->width, 0, header->rank, header->shape, strides, err);
+	}
+	size_t number_width = header->dtype == CK_C64 ? header->width / 2 : header->width;
+	return header->big_endian && number_width > 1 ? ck_blob_swapped(scope, stored, number_width, err) : stored;
+}
+
+/* `data` is all that follows the header. */
+static int add_array(ck_reader *reader, const char *name, size_t name_size, npy_header *header, ck_blob *data,
+                     ck_error *err)
+{
+	if (header->content == NPY_UNTYPED && settle_untyped(header, reader->options->untyped_dtype, err) < 0)
+		return ck_context(err, "tensor '%.*s'", (int)name_size, name);
+	ck_tensor *tensor = ck_reader_add(reader, name, name_size, header->dtype, header->rank, header->shape, err);
+	if (!tensor)
+		return -1;
+	if (tensor->bytes > data->size)
+		return ck_fail(err, "tensor '%s': truncated: %" PRIu64 " of its %" PRIu64 " bytes are missing",
+		               tensor->name, tensor->bytes - data->size, tensor->bytes);
+	if (tensor->bytes < data->size)
+		ck_note(reader->scope,
+		        "%s: ignored %" PRIu64 " bytes after the array '%s' (was np.save called again on one file?)",
+		        reader->name, data->size - tensor->bytes, tensor->name);
+	tensor->data = in_standard_order(reader->scope, ck_blob_slice(reader->scope, data, 0, tensor->bytes, err),
+	                                 header, err);
+	return tensor->data ? 0 : -1;
+}
+
+static bool recognises_npy(const ck_probe *probe)
+{
+	return npy_has_magic(probe->head, probe->size);
+}
+
+static int read_npy(ck_reader *reader, ck_error *err)
+{
+	ck_blob *file = reader->file;
+	uint8_t preamble[NPY_PREAMBLE_BYTES];
+	size_t size = ck_min(file->size, sizeof preamble);
+	if (ck_blob_read(file, 0, size, preamble, NULL, err) < 0 || npy_header_size(preamble, size, &size, err) < 0)
+		return -1;
+	if (ck_check_complete(file, size, err) < 0)
+		return ck_context(err, "in the header");
+	npy_header header;
+	void *text = ck_alloc(&reader->scope->arena, 1, size, err);
+	if (!text || ck_blob_read(file, 0, size, text, NULL, err) < 0 || npy_parse_header(text, size, &header, err) < 0)
+		return -1;
+	if (header.content == NPY_OBJECTS)
+		return ck_fail(err, "found no tensors: it holds pickled Python objects; save the arrays with np.savez");
+	if (!is_tensor(&header)) {
+		ck_tally skipped = { 0 };
+		ck_tally_add(&skipped, reader->stem, strlen(reader->stem));
+		ck_reader_note_skipped(reader, &skipped, skipped_arrays);
+		return 0;
+	}
+	ck_blob *data = ck_blob_slice(reader->scope, file, size, file->size - size, err);
+	return data ? add_array(reader, reader->stem, strlen(reader->stem), &header, data, err) : -1;
+}
+
+const ck_format ck_format_npy = { .name = "npy", .recognises = recognises_npy, .read = read_npy };
+
+typedef struct npz {
+	ck_reader *reader;
+	ck_zip zip;
+	ck_buffer head;
+	ck_tally other_arrays, other_members;
+} npz;
+
+/* Leaves the header, and perhaps more, in `head`. */
+static int read_member_header(npz *self, const ck_zip_member *member, npy_header *header, size_t *size, ck_error *err)
+{
+	enum { USUAL_HEADER_BYTES = 128 };
+	self->head.size = 0;
+	if (ck_zip_read(&self->zip, member, USUAL_HEADER_BYTES, &self->head, err) < 0)
+		return -1;
+	if (npy_header_size(self->head.data, self->head.size, size, err) < 0)
+		return ck_context(err, "member '%s'", member->name);
+	if (*size > member->size)
+		return ck_fail(err, "member '%s': truncated: it ends in its header", member->name);
+	if (*size > self->head.size) {
+		self->head.size = 0;
+		if (ck_zip_read(&self->zip, member, *size, &self->head, err) < 0)
+			return -1;
+	}
+	return npy_parse_header(self->head.data, *size, header, err) < 0 ? ck_context(err, "member '%s'", member->name)
+	                                                                 : 0;
+}
+
+static int read_member(npz *self, const ck_zip_member *member, ck_error *err)
+{
+	ck_reader *reader = self->reader;
+	if (ck_ends_with(member->name, "/") || ck_starts_with(member->name, "__MACOSX/"))
+		return 0;
+	if (!ck_ends_with(member->name, ".npy")) {
+		ck_tally_add(&self->other_members, member->name, member->name_size);
+		return 0;
+	}
+	npy_header header;
+	size_t size = 0, name_size = member->name_size - strlen(".npy");
+	if (read_member_header(self, member, &header, &size, err) < 0)
+		return -1;
+	if (!is_tensor(&header)) {
+		ck_tally_add(&self->other_arrays, member->name, name_size);
+		return 0;
+	}
+	ck_blob *data =
+		ck_zip_blob_after(&self->zip, member, self->head.data, size, true, reader->scope, reader->name, err);
+	return data ? add_array(reader, member->name, name_size, &header, data, err) : -1;
+}
+
+static int fail_as_other_zip(const npz *self, ck_error *err)
+{
+	static const struct {
+		char member[20], what[92];
+	} kinds[] = {
+		{ "/archive_format",
+		  "a torch.export archive, which ck does not read: save the state_dict with torch.save" },
+		{ "/extern_modules",
+		  "a torch.package archive, which ck does not read: save the state_dict with torch.save" },
+		{ "/attributes.pkl", "TorchScript from before PyTorch 1.3, which ck does not read" },
+	};
+	for (size_t i = 0; i < self->zip.count; i++)
+		for (size_t k = 0; k < CK_COUNT(kinds); k++)
+			if (ck_ends_with(self->zip.members[i].name, kinds[k].member))
+				return ck_fail(err, "is %s", kinds[k].what);
+	const ck_tally *held = &self->other_members;
+	return ck_fail(err,
+	               "is a zip archive, but not in a checkpoint format; unpack it first. It holds %zu file%s: %s%s",
+	               held->count, ck_plural(held->count), held->names, ck_tally_more(held));
+}
+
+static int read_members(npz *self, ck_error *err)
+{
+	if (ck_zip_open(&self->zip, self->reader->file, err) < 0)
+		return -1;
+	for (size_t i = 0; i < self->zip.count; i++)
+		if (read_member(self, &self->zip.members[i], err) < 0)
+			return -1;
+	if (!self->reader->manifest->count && !self->other_arrays.count && self->other_members.count)
+		return fail_as_other_zip(self, err);
+	ck_reader_note_skipped(self->reader, &self->other_arrays, skipped_arrays);
+	ck_reader_note_skipped(self->reader, &self->other_members, "member(s) that are not .npy files");
+	return 0;
+}
+
+/* The last format to be tried on a zip archive, so it also says what is wrong with one that no other takes. */
+static bool recognises_npz(const ck_probe *probe)
+{
+	return ck_zip_recognises(probe->head, probe->size);
+}
+
+static int read_npz(ck_reader *reader, ck_error *err)
+{
+	npz self = { .reader = reader };
+	int status = read_members(&self, err);
+	ck_buffer_free(&self.head);
+	ck_zip_close(&self.zip);
+	return status;
+}
+
+const ck_format ck_format_npz = { .name = "npz", .recognises = recognises_npz, .read = read_npz };
