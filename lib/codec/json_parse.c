@@ -89,7 +89,8 @@ static int tokenize(parser *p)
 	if (status == JSMN_ERROR_PART)
 		return complain_at(p, strnlen(p->text, p->size), "a NUL byte");
 	if (status < 0)
-		return complain_at(p, jsmn.pos, p->text[jsmn.pos] == '"' ? "a bad escape in this string" : "unexpected text");
+		return complain_at(p, jsmn.pos,
+		                   p->text[jsmn.pos] == '"' ? "a bad escape in this string" : "unexpected text");
 	return 0;
 }
 

@@ -100,8 +100,8 @@ static int check_tensor(const ck_tensor *tensor, ck_error *err)
 		return ck_fail(err, "tensor '%s': fdl needs names in UTF-8; use ck-rename", tensor->name);
 	for (size_t axis = 0; axis < tensor->rank; axis++) {
 		if (tensor->shape[axis] > UINT32_MAX)
-			return ck_fail(err, "tensor '%s': a dimension of %" PRIu64 " exceeds fdl's 32 bits", tensor->name,
-			               tensor->shape[axis]);
+			return ck_fail(err, "tensor '%s': a dimension of %" PRIu64 " exceeds fdl's 32 bits",
+			               tensor->name, tensor->shape[axis]);
 	}
 	return 0;
 }
@@ -136,7 +136,8 @@ static int begin(ck_packer *packer, ck_error *err)
 		const ck_tensor *tensor = manifest->tensors[i];
 		size += FIELD * (2 + tensor->rank) + strlen(tensor->name) + tensor->bytes;
 	}
-	return ck_sink_reserve(packer->sink, size, err) < 0 ? -1 : ck_sink_write(packer->sink, header, sizeof header, err);
+	return ck_sink_reserve(packer->sink, size, err) < 0 ? -1
+	                                                    : ck_sink_write(packer->sink, header, sizeof header, err);
 }
 
 static int begin_tensor(ck_packer *packer, size_t index, ck_error *err)

@@ -11,9 +11,9 @@
 
 /* The surer signs first. A safetensors file starts with a length, which can look like a pickle or a protobuf. */
 static const ck_format *const formats[] = {
-	&ck_format_stream,        &ck_format_gguf,        &ck_format_fdl,            &ck_format_npy,
-	&ck_format_keras,         &ck_format_pytorch_zip, &ck_format_npz,            &ck_format_hdf5,
-	&ck_format_tensor_bundle, &ck_format_safetensors, &ck_format_pytorch_legacy, &ck_format_onnx,
+	&ck_format_stream,         &ck_format_gguf, &ck_format_fdl,  &ck_format_npy,           &ck_format_keras,
+	&ck_format_pytorch_zip,    &ck_format_npz,  &ck_format_hdf5, &ck_format_tensor_bundle, &ck_format_safetensors,
+	&ck_format_pytorch_legacy, &ck_format_onnx,
 };
 
 const ck_format *ck_format_at(size_t index)
@@ -77,8 +77,10 @@ static int explain_text(const ck_probe *probe, ck_error *err)
 	memcpy(copy, probe->head, ck_min(probe->size, CK_PROBE_BYTES));
 	const char *text = copy + (ck_starts_with(copy, "\xef\xbb\xbf") ? 3 : 0);
 	text += strspn(text, " \t\r\n");
-	if (*text == '<' && (strcasestr(text, "<html") || strcasestr(text, "<!doctype html") || strcasestr(text, "<body")))
-		return ck_fail(err, "is an HTML page, not a checkpoint (a failed download, or a link to the file's page?)");
+	if (*text == '<' &&
+	    (strcasestr(text, "<html") || strcasestr(text, "<!doctype html") || strcasestr(text, "<body")))
+		return ck_fail(err,
+		               "is an HTML page, not a checkpoint (a failed download, or a link to the file's page?)");
 	if (ck_starts_with(text, "<?xml"))
 		return ck_fail(err, "is XML, not a checkpoint (a server's error in place of the download?)");
 	int shown = (int)ck_min(strcspn(text, "\r\n"), SHOWN);

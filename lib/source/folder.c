@@ -137,7 +137,8 @@ static void drop_orphan_indexes(folder *dir)
 static void classify_by_content(folder *dir)
 {
 	for (entry *file = dir->entries; file < dir->end; file++) {
-		const ck_format *format = file->kind == CK_FILE_UNKNOWN ? ck_detect_file(file->path, &(ck_error){ 0 }) : NULL;
+		const ck_format *format =
+			file->kind == CK_FILE_UNKNOWN ? ck_detect_file(file->path, &(ck_error){ 0 }) : NULL;
 		if (!format)
 			continue;
 		file->kind = CK_FILE_WEIGHTS;
@@ -157,7 +158,8 @@ static int rank_of(const entry *file, bool has_main)
 
 static int refuse_choice(const folder *dir, const ck_tally *rivals, ck_error *err)
 {
-	return ck_fail(err, "%s: holds several checkpoints (%s); give the file or files to read", dir->path, rivals->names);
+	return ck_fail(err, "%s: holds several checkpoints (%s); give the file or files to read", dir->path,
+	               rivals->names);
 }
 
 static int choose(const folder *dir, const entry **chosen, ck_error *err)
@@ -182,8 +184,8 @@ static int choose(const folder *dir, const entry **chosen, ck_error *err)
 	if (best)
 		return tied ? refuse_choice(dir, &rivals, err) : 0;
 	if (dir->subfolders.count)
-		return ck_fail(err, "%s: no checkpoint in this folder; give one of its subfolders (%s) or a file", dir->path,
-		               dir->subfolders.names);
+		return ck_fail(err, "%s: no checkpoint in this folder; give one of its subfolders (%s) or a file",
+		               dir->path, dir->subfolders.names);
 	return ck_fail(err, "%s: no checkpoint in this folder", dir->path);
 }
 
@@ -196,7 +198,8 @@ static int check_numbers(const folder *dir, const entry *first, ck_error *err)
 	ck_tally missing = { 0 };
 	uint32_t next = name.number ? 1 : 0, end = next + name.count;
 	for (const entry *file = first; file <= dir->end; file++) {
-		if (file < dir->end && (strcmp(file->family, first->family) != 0 || !ck_shard_name_parse(file->name, &other)))
+		if (file < dir->end &&
+		    (strcmp(file->family, first->family) != 0 || !ck_shard_name_parse(file->name, &other)))
 			continue;
 		for (uint32_t until = file < dir->end ? other.number : end; next < ck_min(until, end); next++) {
 			const char *lost = ck_shard_sibling(dir->arena, &name, next, err);
@@ -253,7 +256,8 @@ static int note_unread(const folder *dir, const entry *chosen, size_t first_load
 	return status < 0 ? -1 : 0;
 }
 
-/* The last component of the quoted path at `text`, which is in protobuf's text form. The path may be another machine's. */
+/* The last component of the quoted path at `text`, which is in protobuf's text form. The path may be another machine's.
+ */
 static void put_last_component(ck_buffer *out, const char *text)
 {
 	while (*text && *text != '"' && *text != '\n') {
@@ -314,7 +318,8 @@ static int load_folder(folder *dir, ck_error *err)
 		return -1;
 	drop_orphan_indexes(dir);
 	const char *bundle = NULL;
-	if (!holds(dir, CK_FILE_SAFETENSORS_INDEX, CK_FILE_BIN, CK_ROLE_OTHER) && find_tensorflow(dir, &bundle, err) < 0)
+	if (!holds(dir, CK_FILE_SAFETENSORS_INDEX, CK_FILE_BIN, CK_ROLE_OTHER) &&
+	    find_tensorflow(dir, &bundle, err) < 0)
 		return -1;
 	if (bundle)
 		return ck_source_file(dir->source, bundle, err);

@@ -38,7 +38,8 @@ ck_file_kind ck_file_kind_of(const char *name)
 		return CK_FILE_SAFETENSORS;
 	if (matches(name, "*pytorch_model*.bin\0"))
 		return CK_FILE_BIN;
-	if (matches(name, "*.bin\0*.pt\0*.pth\0*.ckpt\0*.gguf\0*.onnx\0*.h5\0*.hdf5\0*.keras\0*.np[yz]\0*.fdl\0*.cks\0"))
+	if (matches(name,
+	            "*.bin\0*.pt\0*.pth\0*.ckpt\0*.gguf\0*.onnx\0*.h5\0*.hdf5\0*.keras\0*.np[yz]\0*.fdl\0*.cks\0"))
 		return CK_FILE_WEIGHTS;
 	return CK_FILE_UNKNOWN;
 }

@@ -28,7 +28,8 @@ static int read_version(ck_scanner *in, ck_error *err)
 	if (ck_scan_skip(in, 4, err) < 0 || ck_scan_uint(in, 4, &version, err) < 0)
 		return -1;
 	if (version && !(version & 0xffffff))
-		return ck_fail(err, "is a big-endian GGUF, which ck does not read; convert it with gguf-convert-endian");
+		return ck_fail(err,
+		               "is a big-endian GGUF, which ck does not read; convert it with gguf-convert-endian");
 	if (version < 2 || version > CK_GGUF_VERSION)
 		return ck_fail(err, "GGUF version %" PRIu64 " is not supported (2 and 3 are)", version);
 	return 0;
@@ -162,7 +163,8 @@ static int read_description(ck_scanner *in, description *out, ck_error *err)
 		return -1;
 	out->dtype = type < CK_GGML_DTYPE_LIMIT ? ck_dtype_from_number(type) : CK_NO_DTYPE;
 	if (out->dtype == CK_NO_DTYPE)
-		return ck_fail(err, "unknown dtype %" PRIu64 " (one that ggml has removed, a newer one, or a fork's)", type);
+		return ck_fail(err, "unknown dtype %" PRIu64 " (one that ggml has removed, a newer one, or a fork's)",
+		               type);
 	return out->offset > CK_MAX_BYTES ? ck_fail(err, "its offset is beyond any file") : check_header_size(in, err);
 }
 
@@ -205,8 +207,9 @@ static int check_layout(ck_reader *reader, extent *extents, size_t count, uint64
 		if (!at->tensor->bytes)
 			continue;
 		if (at->offset % alignment)
-			return ck_fail(err, "tensor '%s': its offset %" PRIu64 " is not a multiple of the alignment, %" PRIu64,
-			               at->tensor->name, at->offset, alignment);
+			return ck_fail(
+				err, "tensor '%s': its offset %" PRIu64 " is not a multiple of the alignment, %" PRIu64,
+				at->tensor->name, at->offset, alignment);
 		if (previous && at->offset < *size)
 			return ck_fail(err, "tensors '%s' and '%s' overlap", previous->name, at->tensor->name);
 		unused += at->offset - *size - ck_padding(*size, alignment);
@@ -214,7 +217,8 @@ static int check_layout(ck_reader *reader, extent *extents, size_t count, uint64
 		previous = at->tensor;
 	}
 	if (unused && *size <= reader->file->size)
-		ck_note(reader->scope, "%s: %" PRIu64 " bytes between the tensors belong to none; ggml refuses such a file",
+		ck_note(reader->scope,
+		        "%s: %" PRIu64 " bytes between the tensors belong to none; ggml refuses such a file",
 		        reader->name, unused);
 	return 0;
 }
@@ -230,7 +234,8 @@ static int place_tensors(ck_reader *reader, extent *extents, size_t count, uint6
 	if (size && ck_check_complete(reader->file, end, err) < 0)
 		return -1;
 	for (const extent *at = extents; at < extents + count; at++) {
-		if (ck_reader_place(reader, at->tensor, reader->file, at->tensor->bytes ? start + at->offset : 0, err) < 0)
+		if (ck_reader_place(reader, at->tensor, reader->file, at->tensor->bytes ? start + at->offset : 0, err) <
+		    0)
 			return -1;
 	}
 	end += ck_padding(end, alignment);

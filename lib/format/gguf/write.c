@@ -132,8 +132,8 @@ static int begin(ck_packer *packer, ck_error *err)
 	if (!packer->split_bytes)
 		return start_file(packer, err);
 	if (ck_ends_with(packer->path, "/"))
-		return ck_fail_usage(err, "%s: the parts of a split GGUF need a name, such as %smodel.gguf", packer->path,
-		                     packer->path);
+		return ck_fail_usage(err, "%s: the parts of a split GGUF need a name, such as %smodel.gguf",
+		                     packer->path, packer->path);
 	for (size_t first = 0; first < packer->manifest->count; state->files++)
 		first = ck_packer_split_end(packer, first);
 	state->files = ck_max(state->files, 1);

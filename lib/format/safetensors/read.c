@@ -30,13 +30,15 @@ static const ck_json *read_header(ck_blob *file, ck_arena *arena, uint64_t *data
 	if (ck_blob_read(file, 0, LENGTH_BYTES, &size, NULL, err) < 0)
 		return NULL;
 	if (size > CK_SAFETENSORS_MAX_HEADER) {
-		ck_error_set(err, CK_ERROR_FAILED, "a header of %" PRIu64 " bytes exceeds safetensors' limit of 100 MB", size);
+		ck_error_set(err, CK_ERROR_FAILED, "a header of %" PRIu64 " bytes exceeds safetensors' limit of 100 MB",
+		             size);
 		return NULL;
 	}
 	*data_start = LENGTH_BYTES + size;
 	if (*data_start > file->size) {
 		ck_error_set(err, CK_ERROR_FAILED,
-		             "truncated: %" PRIu64 " of its header's %" PRIu64 " bytes, and all tensor data, are missing",
+		             "truncated: %" PRIu64 " of its header's %" PRIu64
+		             " bytes, and all tensor data, are missing",
 		             *data_start - file->size, size);
 		return NULL;
 	}
@@ -184,8 +186,10 @@ static int place_tensors(ck_reader *reader, const entry *entries, size_t count, 
 	if (ck_check_complete(reader->file, data_start + end, err) < 0)
 		return -1;
 	if (reader->file->size > data_start + end)
-		return ck_fail(err, "has %" PRIu64 " bytes after its last tensor, which safetensors forbids; it should end "
-		               "at %" PRIu64, reader->file->size - data_start - end, data_start + end);
+		return ck_fail(err,
+		               "has %" PRIu64 " bytes after its last tensor, which safetensors forbids; it should end "
+		               "at %" PRIu64,
+		               reader->file->size - data_start - end, data_start + end);
 	for (size_t i = 0; i < count; i++) {
 		if (ck_reader_place(reader, tensors[i], reader->file, data_start + entries[i].start, err) < 0)
 			return -1;

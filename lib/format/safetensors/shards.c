@@ -95,7 +95,8 @@ void ck_shards_remove_stale(ck_packer *packer, const ck_shard_set *set)
 		if (unlinkat(dirfd(listing), name, 0) == 0)
 			ck_tally_add(&removed, name, strlen(name));
 		else
-			ck_note(packer->scope, "%s: cannot remove the earlier %s: %s", packer->path, name, strerror(errno));
+			ck_note(packer->scope, "%s: cannot remove the earlier %s: %s", packer->path, name,
+			        strerror(errno));
 	}
 	closedir(listing);
 	if (removed.count)

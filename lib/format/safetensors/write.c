@@ -72,7 +72,8 @@ static const char *metadata_member(ck_packer *packer, ck_error *err)
 		        typed.count, ck_plural(typed.count), typed.names);
 	if (mended.count)
 		ck_note(packer->scope, "replaced bytes that are not UTF-8 in metadata: %s", mended.names);
-	const char *member = ck_buffer_check(&out, err) < 0 ? NULL : ck_copy(&packer->scope->arena, out.data, out.size, err);
+	const char *member =
+		ck_buffer_check(&out, err) < 0 ? NULL : ck_copy(&packer->scope->arena, out.data, out.size, err);
 	ck_buffer_free(&out);
 	return member;
 }
@@ -145,7 +146,8 @@ static int plan_files(ck_packer *packer, ck_shard_set *files, ck_error *err)
 	size_t first = 0;
 	do {
 		size_t end = split ? ck_packer_split_end(packer, first) : manifest->count;
-		if (end > first && align_tensors(&packer->scope->arena, manifest->tensors + first, end - first, err) < 0)
+		if (end > first &&
+		    align_tensors(&packer->scope->arena, manifest->tensors + first, end - first, err) < 0)
 			return -1;
 		first = ends[files->count++] = end;
 	} while (first < manifest->count);
@@ -189,8 +191,10 @@ static int write_header(ck_packer *packer, size_t first, size_t end, ck_buffer *
 	ck_put(json, "       ", ck_padding(json->size, WIDEST));
 	uint64_t size = json->size;
 	if (size > CK_SAFETENSORS_MAX_HEADER)
-		return ck_fail(err, "a header of %" PRIu64 " bytes would exceed safetensors' limit of 100 MB; "
-		               "split the output, or delete metadata", size);
+		return ck_fail(err,
+		               "a header of %" PRIu64 " bytes would exceed safetensors' limit of 100 MB; "
+		               "split the output, or delete metadata",
+		               size);
 	if (ck_buffer_check(json, err) < 0 || ck_sink_write(packer->sink, &size, sizeof size, err) < 0 ||
 	    ck_sink_write_buffer(packer->sink, json, err) < 0)
 		return -1;
