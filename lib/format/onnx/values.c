@@ -5,11 +5,12 @@
 
 enum { STEP_BYTES = 1 << 16 };
 
-/* Read from start to end only. */
 typedef struct decoder {
 	ck_blob blob;
-	ck_onnx_values values; /* `message` shrinks as it is read */
+	ck_onnx_span message;
+	ck_onnx_values values; /* with what is left of the message */
 	ck_onnx_span run;
+	uint64_t position;
 	ck_scanner scanner;
 } decoder;
 
@@ -103,37 +104,50 @@ static int64_t decode_step(decoder *d, uint8_t *out, size_t size, ck_error *err)
 	return (int64_t)made;
 }
 
-static int decoder_read(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_scratch *scratch, ck_error *err)
+static int decode(decoder *d, uint8_t *out, size_t size, ck_error *err)
 {
-	(void)scratch;
-	decoder *d = (decoder *)blob;
 	for (size_t done = 0; done < size;) {
 		int more = advance(&d->scanner, &d->values, &d->run, err);
 		if (!more)
 			return ck_fail(err, "holds %" PRIu64 " values, but its shape needs %" PRIu64,
-			               (offset + done) / blob->grain, blob->size / blob->grain);
-		int64_t made = more < 0 ? -1 : decode_step(d, (uint8_t *)out + done, size - done, err);
+			               (d->position + done) / d->blob.grain, d->blob.size / d->blob.grain);
+		int64_t made = more < 0 ? -1 : decode_step(d, out + done, size - done, err);
 		if (made < 0)
 			return -1;
 		done += (size_t)made;
 	}
-	if (offset + size < blob->size)
-		return 0;
-	int more = advance(&d->scanner, &d->values, &d->run, err);
-	ck_scanner_free(&d->scanner);
-	if (more > 0)
-		return ck_fail(err, "holds more values than the %" PRIu64 " of its shape", blob->size / blob->grain);
-	return more;
+	d->position += size;
+	int more = d->position < d->blob.size ? 0 : advance(&d->scanner, &d->values, &d->run, err);
+	return more > 0 ? ck_fail(err, "holds more values than the %" PRIu64 " of its shape", d->blob.size / d->blob.grain)
+	                : more;
 }
 
-static void decoder_free(void *context)
+static void decoder_rewind(ck_blob *blob)
 {
-	ck_scanner_free(&((decoder *)context)->scanner);
+	decoder *d = (decoder *)blob;
+	ck_scanner_free(&d->scanner);
+	d->values.message = d->message;
+	d->run = (ck_onnx_span){ 0 };
+	d->position = 0;
+}
+
+static int decoder_read(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_scratch *scratch, ck_error *err)
+{
+	(void)scratch;
+	decoder *d = (decoder *)blob;
+	if (offset < d->position)
+		decoder_rewind(blob);
+	int status = 0;
+	while (!status && d->position < offset + size)
+		status = decode(d, out, d->position < offset ? ck_min(size, offset - d->position) : size, err);
+	if (status < 0 || d->position == blob->size)
+		decoder_rewind(blob);
+	return status;
 }
 
 int ck_onnx_values_place(ck_reader *reader, const ck_onnx_values *values, ck_tensor *tensor, ck_error *err)
 {
-	static const ck_blob_ops ops = { .read = decoder_read };
+	static const ck_blob_ops ops = { .read = decoder_read, .release = decoder_rewind };
 	bool fixed = values->wire != CK_PB_VARINT;
 	/* Varints are counted only as they are read. */
 	bool fits = fixed ? values->bytes == tensor->bytes
@@ -145,11 +159,12 @@ int ck_onnx_values_place(ck_reader *reader, const ck_onnx_values *values, ck_ten
 		return ck_reader_place(reader, tensor, reader->file, values->last_run.start, err);
 
 	decoder *d = ck_blob_new(reader->scope, sizeof *d, &ops, tensor->bytes, &reader->file, 1, err);
-	if (!d || ck_arena_defer(&reader->scope->arena, decoder_free, d, err) < 0)
+	if (!d)
 		return -1;
 	d->blob.grain = values->wire == CK_PB_FIXED32 ? 4 : ck_dtype_block_bytes(tensor->dtype);
+	d->message = values->message;
 	d->values = *values;
 	d->scanner.blob = reader->file;
-	tensor->data = ck_blob_forward(reader->scope, &d->blob, err);
+	tensor->data = ck_blob_forward(reader->scope, ck_blob_release_at_end(reader->scope, &d->blob, err), err);
 	return tensor->data ? 0 : -1;
 }

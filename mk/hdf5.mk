@@ -1,0 +1,18 @@
+# ck-read-hdf5, which libck runs to read HDF5 and .keras. It is built if pkg-config finds libhdf5, unless HDF5=no.
+# It links libhdf5 dynamically, in a static build too.
+PKG_CONFIG ?= pkg-config
+ifeq ($(origin HDF5),undefined)
+HDF5 := $(if $(and $(filter $(MACHINE),$(shell uname -m)),$(shell $(PKG_CONFIG) --modversion hdf5 2>/dev/null)),yes,no)
+endif
+
+ifeq ($(HDF5),yes)
+HDF5_HELPER := $(BUILD)/lib/ck-read-hdf5
+HDF5_OBJECTS := $(call objects,$(call sources_in,bin/read-hdf5))
+# The 1.10 API, in which objects have addresses, is in every later version too.
+$(HDF5_OBJECTS): CK_CPPFLAGS += -DH5_USE_110_API $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags hdf5))
+
+all: $(HDF5_HELPER)
+$(HDF5_HELPER): $(HDF5_OBJECTS) $(call objects,lib/tensor/dtype.c) $(SUPPORT)
+	@mkdir -p $(@D)
+	$(CC) $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs hdf5)
+endif
