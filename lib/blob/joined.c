@@ -7,22 +7,22 @@ typedef struct joined_blob {
 } joined_blob;
 
 /* An input's bytes come in runs of `run`, at `start` in each `period` of the output. */
-typedef struct share {
+typedef struct interleave {
 	uint64_t start, run, period;
-} share;
+} interleave;
 
-static uint64_t input_before(share share, uint64_t output_offset)
+static uint64_t input_before(interleave share, uint64_t output_offset)
 {
 	uint64_t within = output_offset % share.period;
 	return output_offset / share.period * share.run + ck_min(within - ck_min(within, share.start), share.run);
 }
 
-static uint64_t output_of(share share, uint64_t input_offset)
+static uint64_t output_of(interleave share, uint64_t input_offset)
 {
 	return input_offset / share.run * share.period + share.start + input_offset % share.run;
 }
 
-static int read_share(ck_blob *in, share share, uint64_t offset, size_t size, char *out, ck_scratch *scratch,
+static int read_share(ck_blob *in, interleave share, uint64_t offset, size_t size, char *out, ck_scratch *scratch,
                       ck_error *err)
 {
 	uint64_t first = input_before(share, offset), end = input_before(share, offset + size);
@@ -44,7 +44,7 @@ static int read_share(ck_blob *in, share share, uint64_t offset, size_t size, ch
 static int read_joined(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_scratch *scratch, ck_error *err)
 {
 	uint64_t turns = ((joined_blob *)blob)->turns;
-	share share = { .period = blob->size / turns };
+	interleave share = { .period = blob->size / turns };
 	for (size_t i = 0; i < blob->input_count; i++, share.start += share.run) {
 		share.run = blob->inputs[i]->size / turns;
 		if (share.run && read_share(blob->inputs[i], share, offset, size, out, scratch, err) < 0)

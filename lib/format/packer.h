@@ -34,9 +34,10 @@ typedef struct ck_writer {
 	int (*frame)(ck_packer *packer, size_t index, uint64_t offset, uint64_t *size, ck_error *err);
 	int (*end_tensor)(ck_packer *packer, size_t index, ck_error *err);
 	int (*end)(ck_packer *packer, ck_error *err);
-	/* After everything is committed. */
+	/* After any failure, perhaps before `begin`, while `sink` is still open. */
+	void (*interrupt)(ck_packer *packer);
+	/* One of these comes last, when the sinks are gone. */
 	void (*committed)(ck_packer *packer);
-	/* After any failure, perhaps before `begin`. */
 	void (*abort)(ck_packer *packer);
 } ck_writer;
 

@@ -35,18 +35,20 @@ int ck_reader_place(ck_reader *reader, ck_tensor *tensor, ck_blob *within, uint6
 
 enum { NAMES_SHOWN = 3, NAME_BYTES_SHOWN = 60 };
 
+/* A long name keeps its end, where names that are alike differ. */
 void ck_tally_add(ck_tally *tally, const char *name, size_t size)
 {
-	if (tally->count++ >= NAMES_SHOWN)
-		return;
-	size_t used = strlen(tally->names);
-	snprintf(tally->names + used, sizeof tally->names - used, "%s%.*s%s", tally->count > 1 ? ", " : "",
-	         (int)ck_min(size, NAME_BYTES_SHOWN), name, size > NAME_BYTES_SHOWN ? "..." : "");
+	size_t used = strlen(tally->names), shown = ck_min(size, NAME_BYTES_SHOWN), room = sizeof tally->names - used;
+	if (tally->count < NAMES_SHOWN)
+		snprintf(tally->names + used, room, "%s%s%.*s", tally->count ? ", " : "", shown < size ? "..." : "", (int)shown,
+		         name + (size - shown));
+	else if (tally->count == NAMES_SHOWN)
+		snprintf(tally->names + used, room, ", ...");
+	tally->count++;
 }
 
 void ck_reader_note_skipped(ck_reader *reader, const ck_tally *tally, const char *what)
 {
 	if (tally->count)
-		ck_note(reader->scope, "%s: skipped %zu %s: %s%s", reader->name, tally->count, what, tally->names,
-		        tally->count > NAMES_SHOWN ? ", ..." : "");
+		ck_note(reader->scope, "%s: skipped %zu %s: %s", reader->name, tally->count, what, tally->names);
 }

@@ -32,6 +32,11 @@ const ck_tensor *ck_op_attach(ck_tensor *result, ck_blob *data);
 const ck_tensor *ck_op_blame(const ck_tensor *tensor, ck_error *err);
 #define ck_op_refuse(tensor, err, ...) ck_op_blame(tensor, ck_error_set(err, CK_ERROR_FAILED, __VA_ARGS__))
 
+/* Fails, naming the tensor, if it is not present. */
+int ck_op_require_data(const ck_tensor *tensor, ck_error *err) CK_MUST_USE;
+/* ck_op_cast, allocating from `scope` alone. */
+const ck_tensor *ck_cast_within(ck_scope *scope, const ck_tensor *in, ck_dtype dtype, ck_error *err);
+
 /* scale.c: an FP8 weight that needs a scale, times that scale, as f32. Allocates from `scope` alone. */
 const ck_tensor *ck_apply_scale(ck_scope *scope, const ck_tensor *weight, ck_error *err);
 

@@ -1,0 +1,74 @@
+/* --deps: a rule for make that names every file read. */
+#include <string.h>
+
+#include "base/map.h"
+#include "cli/internal.h"
+#include "os/sink.h"
+
+static ck_buffer own_files; /* terminated paths, end to end */
+
+void cli_depends_on(const char *path)
+{
+	ck_put(&own_files, path, strlen(path) + 1);
+}
+
+static int put_path(ck_buffer *out, const char *path, size_t size, bool is_target, ck_error *err)
+{
+	if (strpbrk(path, "\n\r\t;=|\\()"))
+		return ck_fail(err, "%s: make cannot take this path in a rule", path);
+	for (size_t i = 0; i < size; i++) {
+		if (strchr(" #:*?[", path[i]) || (is_target && path[i] == '%'))
+			ck_put_text(out, "\\");
+		ck_put(out, path[i] == '$' ? "$$" : path + i, path[i] == '$' ? 2 : 1);
+	}
+	return 0;
+}
+
+typedef struct rules {
+	ck_buffer main, empty;
+	ck_map listed;
+} rules;
+
+/* Each file also gets an empty rule, so that make goes on when one is gone. */
+static int add_file(rules *made, const char *path, ck_error *err)
+{
+	int added = ck_map_add(&made->listed, path, strlen(path), 0, err);
+	if (added <= 0)
+		return added;
+	ck_put_text(&made->main, " \\\n  ");
+	if (put_path(&made->main, path, strlen(path), false, err) < 0 || put_path(&made->empty, path, strlen(path), true, err) < 0)
+		return -1;
+	ck_put_text(&made->empty, ":\n");
+	return 0;
+}
+
+static int compose(rules *made, const ck_model *model, ck_error *err)
+{
+	const char *target = cli_given.deps_target ? cli_given.deps_target : cli_given.deps;
+	if (put_path(&made->main, target, strlen(target) - (cli_given.deps_target ? 0 : strlen(".d")), true, err) < 0)
+		return -1;
+	ck_put_text(&made->main, ":");
+	for (size_t i = 0; ck_model_file(model, i); i++)
+		if (add_file(made, ck_model_file(model, i), err) < 0)
+			return -1;
+	for (size_t at = 0; at < own_files.size; at += strlen(own_files.data + at) + 1)
+		if (add_file(made, own_files.data + at, err) < 0)
+			return -1;
+	ck_put_text(&made->main, "\n");
+	return ck_buffer_check(&own_files, err);
+}
+
+int cli_write_deps(const ck_model *model, ck_error *err)
+{
+	if (!cli_given.deps)
+		return 0;
+	rules made = { 0 };
+	ck_sink *sink = compose(&made, model, err) < 0 ? NULL : ck_sink_create(cli_given.deps, err);
+	bool written = sink && ck_sink_write_buffer(sink, &made.main, err) == 0 &&
+	               ck_sink_write_buffer(sink, &made.empty, err) == 0 && ck_sink_commit(sink, err) == 0;
+	ck_sink_free(sink);
+	ck_buffer_free(&made.main);
+	ck_buffer_free(&made.empty);
+	ck_map_free(&made.listed);
+	return written ? 0 : -1;
+}

@@ -1,0 +1,46 @@
+/* What the files of the command-line layer share with each other. */
+#ifndef CK_CLI_INTERNAL_H
+#define CK_CLI_INTERNAL_H
+
+#include "cli/cli.h"
+
+/* The options that programs share. */
+typedef struct cli_common {
+	const char *key, *output, *deps, *deps_target;
+	bool quiet, verify, onnx_constants, checksum, dry_run;
+	bool help, version, describe;
+	uint64_t threads, split_bytes;
+	uint32_t part, parts;
+	ck_dtype untyped;
+} cli_common;
+
+extern cli_common cli_given;
+extern const char *cli_name;
+
+/* options.c: the program's own options, then the shared ones that apply to it; NULL after the last. */
+const cli_option *cli_option_at(const cli_program *program, size_t index);
+bool cli_writes_stream(const cli_program *program);
+/* parse.c: moves the operands to the front of `args`, and returns their number. */
+int cli_parse(const cli_program *program, char **args, int count, ck_error *err) CK_MUST_USE;
+
+/* help.c */
+void cli_print_help(const cli_program *program);
+/* Everything about the program, one field a line, for the generator of man pages and completions. */
+void cli_describe(const cli_program *program);
+
+/* messages.c */
+void cli_watch_progress(ck_model *model);
+/* Safe in a signal handler. */
+void cli_clear_progress(void);
+double cli_seconds(void);
+
+/* deps.c */
+int cli_write_deps(const ck_model *model, ck_error *err) CK_MUST_USE;
+
+/* jobs.c: call before any file is opened, so that make's descriptors are not mistaken. */
+void cli_find_jobserver(void);
+void cli_share_cpus(ck_model *model, bool computes);
+/* Safe in a signal handler. */
+void cli_return_tokens(void);
+
+#endif

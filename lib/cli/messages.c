@@ -1,0 +1,112 @@
+/* Standard error: notes, warnings and the progress line. */
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/internal.h"
+
+#define ERASE_LINE "\r\033[K"
+
+const char *cli_name = "ck";
+static volatile bool progress_shown;
+
+static bool on_terminal(void)
+{
+	const char *terminal = getenv("TERM");
+	return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+/* In one write, so that the lines of a pipeline's stages do not mix. */
+static void write_out(const char *text, size_t size)
+{
+	if (write(STDERR_FILENO, text, size) < 0)
+		progress_shown = false;
+}
+
+CK_PRINTF(1, 0) static void say(const char *format, va_list args)
+{
+	ck_buffer text = { 0 }, line = { 0 };
+	ck_put_vformat(&text, format, args);
+	ck_put_format(&line, "%s%s: ", on_terminal() ? ERASE_LINE : "", cli_name); /* another stage may show progress */
+	ck_put_printable(&line, text.data, text.size);
+	ck_put_text(&line, "\n");
+	write_out(line.data, line.size);
+	ck_buffer_free(&text);
+	ck_buffer_free(&line);
+}
+
+void cli_note(const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	if (!cli_given.quiet)
+		say(format, args);
+	va_end(args);
+}
+
+void cli_warn(const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	say(format, args);
+	va_end(args);
+}
+
+void cli_print_text(FILE *out, const char *text, size_t size)
+{
+	ck_buffer printable = { 0 };
+	ck_put_printable(&printable, text, size);
+	fputs(ck_buffer_text(&printable), out);
+	ck_buffer_free(&printable);
+}
+
+double cli_seconds(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+void cli_clear_progress(void)
+{
+	if (progress_shown)
+		write_out(ERASE_LINE, strlen(ERASE_LINE));
+	progress_shown = false;
+}
+
+static void show_progress(void *context, uint64_t done, uint64_t total)
+{
+	static const double quiet_seconds = 0.5, redraw_seconds = 0.2;
+	static double started, due;
+	(void)context;
+	double now = cli_seconds();
+	if (started == 0) {
+		started = now;
+		due = now + quiet_seconds;
+	}
+	if (done == total) {
+		started = 0;
+		cli_clear_progress();
+	}
+	if (done == total || now < due || !done)
+		return;
+	due = now + redraw_seconds;
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+	if (foreground >= 0 && foreground != getpgrp())
+		return;
+	double rate = (double)done / (now - started);
+	uint64_t left = (uint64_t)((double)(total - done) / rate + 0.5);
+	char line[160];
+	snprintf(line, sizeof line, ERASE_LINE "%s: %s of %s, %s/s, %u:%02u left", cli_name, cli_size_text(done).text,
+	         cli_size_text(total).text, cli_size_text((uint64_t)rate).text, (unsigned)(left / 60), (unsigned)(left % 60));
+	progress_shown = true;
+	write_out(line, strlen(line));
+}
+
+void cli_watch_progress(ck_model *model)
+{
+	if (!cli_given.quiet && on_terminal())
+		ck_model_on_progress(model, show_progress, NULL);
+}

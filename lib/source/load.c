@@ -1,0 +1,83 @@
+/* Several inputs become one manifest. */
+#include <string.h>
+#include <sys/stat.h>
+
+#include "source/source.h"
+
+static int load_paths(ck_source *source, const char *const *paths, size_t count, ck_error *err)
+{
+	bool took_standard_input = false;
+	for (size_t i = 0; i < count; i++) {
+		struct stat status;
+		bool standard = strcmp(paths[i], "-") == 0;
+		bool folder = !standard && stat(paths[i], &status) == 0 && S_ISDIR(status.st_mode);
+		if (standard && took_standard_input)
+			return ck_fail_usage(err, "standard input is named twice");
+		took_standard_input = took_standard_input || standard;
+		if ((folder ? ck_source_folder : ck_source_file)(source, paths[i], err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int merge_metadata(ck_source *source, const ck_loaded *loaded, ck_meta *into, ck_error *err)
+{
+	const ck_meta *meta = &loaded->manifest->meta;
+	ck_tally conflicts = { 0 };
+	for (size_t i = 0; i < ck_meta_count(meta); i++) {
+		const char *key = ck_meta_key(meta, i);
+		ck_value earlier = ck_meta_get(into, key), value = ck_meta_value(meta, i);
+		if (earlier.type == CK_VALUE_NONE && ck_meta_borrow(into, key, value, err) < 0)
+			return -1;
+		if (earlier.type != CK_VALUE_NONE && !ck_value_equal(earlier, value))
+			ck_tally_add(&conflicts, key, strlen(key));
+	}
+	ck_reader_note_skipped(&(ck_reader){ .scope = source->scope, .name = loaded->name }, &conflicts,
+	                       "metadata value(s) that an earlier input sets otherwise");
+	return 0;
+}
+
+/* The merged list has its own entries, so that renaming one leaves the file's manifest as the file has it. */
+static int merge_tensors(const ck_manifest *from, ck_manifest *into, ck_error *err)
+{
+	ck_tensor *copies = ck_alloc(into->arena, from->count, sizeof *copies, err);
+	const size_t *scale_places = copies ? ck_manifest_scale_places(from, err) : NULL;
+	if (!scale_places)
+		return -1;
+	for (size_t i = 0; i < from->count; i++) {
+		copies[i] = *from->tensors[i];
+		if (scale_places[i] != CK_NO_PLACE)
+			copies[i].scale.tensor = &copies[scale_places[i]];
+		if (ck_manifest_append(into, &copies[i], err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int merge(ck_source *source, ck_manifest *into, ck_error *err)
+{
+	for (size_t i = 0; i < ck_source_count(source); i++) {
+		const ck_loaded *loaded = ck_source_at(source, i);
+		const ck_manifest *from = loaded->manifest;
+		if (from->parts) {
+			into->part = from->part;
+			into->parts = from->parts;
+			into->fingerprint = from->fingerprint;
+		}
+		into->checksummed = into->checksummed || from->checksummed;
+		if (merge_metadata(source, loaded, &into->meta, err) < 0 || merge_tensors(from, into, err) < 0)
+			return -1;
+	}
+	return ck_manifest_index(into, err);
+}
+
+int ck_source_load(ck_scope *scope, const ck_read_options *options, const char *const *paths, size_t count,
+                   ck_manifest *into, ck_error *err)
+{
+	ck_source source = { .scope = scope, .options = options };
+	bool failed = load_paths(&source, paths, count, err) < 0 || ck_source_join_splits(&source, err) < 0 ||
+	              ck_source_join_parts(&source, err) < 0 || merge(&source, into, err) < 0 ||
+	              ck_source_link_scales(&source, into, err) < 0;
+	ck_buffer_free(&source.loaded);
+	return failed ? -1 : 0;
+}
