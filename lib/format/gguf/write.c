@@ -62,8 +62,8 @@ static int write_keys(ck_packer *packer, size_t tensors, ck_buffer *text, ck_err
 		put_number(text, CK_GGUF_ALIGNMENT, CK_VALUE_U32, state->alignment);
 	if (state->files) {
 		put_number(text, CK_GGUF_SPLIT_NO, CK_VALUE_U16, state->file);
-		put_number(text, CK_GGUF_SPLIT_COUNT, CK_VALUE_U16, state->files);
 		put_number(text, CK_GGUF_SPLIT_TENSORS, CK_VALUE_I32, packer->manifest->count);
+		put_number(text, CK_GGUF_SPLIT_COUNT, CK_VALUE_U16, state->files);
 	}
 	return write_out(packer, text, err);
 }
