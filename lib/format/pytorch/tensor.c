@@ -104,8 +104,8 @@ static int read_view(torch_file *file, const ck_py *args, const char *dtype, tor
 	int found = file->find_storage ? torch_parse_storage(file, ck_py_at(args, 0), &storage, err) : 0;
 	if (found < 0)
 		return -1;
-	if (!found && strides && *torch_class_name(args->items[0]))
-		return refuse(torch_class_name(args->items[0]), err);
+	if (!found && strides && *torch_class_name(ck_py_at(args, 0)))
+		return refuse(torch_class_name(ck_py_at(args, 0)), err);
 	view->rank = strides && ck_py_is_sequence(strides) ? strides->count : 0;
 	if (view->rank > CK_MAX_RANK)
 		return ck_fail(err, "it has %zu dimensions, over the limit of %d", view->rank, CK_MAX_RANK);
