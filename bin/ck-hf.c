@@ -79,6 +79,7 @@ static void run(hf_job *job, hf_step *const *steps)
 static void load_weights(hf_job *job)
 {
 	hf_check(job, ck_model_load(job->model, weights, weight_count, job->err));
+	job->untied = ck_meta_get(ck_model_meta(job->model), "ck.untied_head").type != CK_VALUE_NONE;
 	clear(ck_model_meta(job->model));
 }
 
@@ -137,7 +138,7 @@ static const cli_program program = {
 	.choice = hf_pre_tokenizer_name,
 	.take_operands = take_operands,
 	.edit = convert,
-	.format = "cks",
+	.format = "stream",
 	.report = list_architectures,
 	.report_if = &list,
 };

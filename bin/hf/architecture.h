@@ -79,7 +79,7 @@ typedef struct hf_architecture {
 	hf_step *steps[7];
 	unsigned ropes; /* the scalings that llama.cpp applies */
 	bool norms_less_one;
-	bool headless;
+	bool headless, always_tied;
 	const char *embedding, *layer_prefix;
 	const hf_rule *top;
 	const hf_rule *layer[5];

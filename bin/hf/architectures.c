@@ -283,9 +283,9 @@ static const hf_architecture architectures[] = {
 			"tie_word_embeddings": true, "query_pre_attn_scalar": 256, "sliding_window": 4096,
 			"attn_logit_softcapping": 50, "final_logit_softcapping": 30
 		}),
-		.fixed = { { "hidden_activation", TANH_GELUS }, NO_ATTENTION_BIAS, CAUSAL, { "tie_word_embeddings", "true" } },
+		.fixed = { { "hidden_activation", TANH_GELUS }, NO_ATTENTION_BIAS, CAUSAL },
 		.steps = { hf_carry_rms_norm, hf_carry_rope, hf_carry_gemma2 },
-		.ropes = USUAL_ROPES, .norms_less_one = true,
+		.ropes = USUAL_ROPES, .norms_less_one = true, .always_tied = true,
 		USUAL_NAMES, .layer = { gemma_norms, plain_attention, gated_mlp },
 	},
 	{

@@ -20,6 +20,7 @@ struct hf_job {
 	uint64_t size[HF_SIZE_COUNT];
 	uint64_t period; /* of the layers that take turns */
 	bool pools;      /* it makes embeddings, so needs no head */
+	bool untied;     /* ck-lora has given the head values of its own */
 	ck_buffer outputs;
 };
 

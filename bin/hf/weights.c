@@ -141,7 +141,7 @@ static bool may_be_tied(const hf_job *job)
 static bool must_be_tied(const hf_job *job)
 {
 	const ck_json *outer = hf_member(job->wrapper, "tie_word_embeddings");
-	return hf_is_true(hf_setting(job, "tie_word_embeddings")) && (!outer || hf_is_true(outer));
+	return !job->untied && hf_is_true(hf_setting(job, "tie_word_embeddings")) && (!outer || hf_is_true(outer));
 }
 
 /* False on failure too. A tensor listed without its bytes is taken on trust. */
@@ -176,7 +176,10 @@ static void map_head(hf_inputs *inputs, const ck_tensor *embedding)
 	hf_job *job = inputs->job;
 	if (hf_find_input(inputs, HEAD)) {
 		const ck_tensor *head = hf_take_input(inputs, HEAD, 2, ck_tensor_shape(embedding));
-		if (!must_be_tied(job))
+		if (!must_be_tied(job) && job->architecture->always_tied)
+			hf_fail(job, job->folder, HEAD " is not tied to the embedding, as llama.cpp needs for %s",
+			        job->architecture->name);
+		else if (!must_be_tied(job))
 			emit(inputs, -1, "output", ".weight", head);
 		else if (head && !same_values(job, head, embedding))
 			hf_refuse(job, "tie_word_embeddings is true, but " HEAD

@@ -322,11 +322,13 @@ def test_fp8(model_type, fused, suffix, tile, scheme):
     assert "v_proj.weight" in refusal()
 
 
-def test_a_lora_merged_on_the_way():
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("tied", "targets"), [(False, "all-linear"), (True, ["q_proj", "lm_head"])])
+def test_a_lora_merged_on_the_way(tied, targets):
     import peft
 
-    config = peft.LoraConfig(r=4, lora_alpha=8, target_modules="all-linear", init_lora_weights=False)
-    tuned = peft.get_peft_model(save(make("llama")), config).eval()
+    config = peft.LoraConfig(r=4, lora_alpha=8, target_modules=targets, init_lora_weights=False)
+    tuned = peft.get_peft_model(save(make("llama", tie_word_embeddings=tied)), config).eval()
     tuned.save_pretrained("adapter")
     assert error(tuned, "ck-lora --adapter adapter model | ck-hf model -") < TOLERANCE
     assert error(tuned) > 0.3
