@@ -31,7 +31,8 @@ void ck_zip_close(ck_zip *zip);
 const ck_zip_member *ck_zip_find(const ck_zip *zip, const char *name);
 
 /* A member's contents, which outlive the ck_zip. The CRC of a deflated member is always checked, and that of a stored
- * one if `verify`; without it, a stored member is a plain slice of the file. `file_name` is for a late CRC error. */
+ * one if `verify`; without it, a stored member is a plain slice of the file. A CRC error from ck_scope_finish starts
+ * with `file_name` and the member's, unless that is NULL. */
 ck_blob *ck_zip_blob(const ck_zip *zip, const ck_zip_member *member, bool verify, ck_scope *scope,
                      const char *file_name, ck_error *err);
 /* The same, for what follows a start that the caller has read already. */

@@ -68,8 +68,9 @@ ck_blob *ck_zip_blob_after(const ck_zip *zip, const ck_zip_member *member, const
 		/* A CRC is linear, so the start's share of it can be taken out. */
 		uint32_t share =
 			start_size ? ck_crc_join(CK_CRC32, ck_crc(CK_CRC32, 0, start, start_size), 0, blob->size) : 0;
-		const char *label = ck_print(&scope->arena, err, "%s: member '%s'", file_name, member->name);
-		blob = label ? ck_blob_checked(scope, blob, CK_CRC32, member->crc ^ share, label, err) : NULL;
+		ck_error label;
+		ck_error_set(&label, CK_ERROR_FAILED, "%s: member '%s'", file_name ? file_name : "", member->name);
+		blob = ck_blob_checked(scope, blob, CK_CRC32, member->crc ^ share, file_name ? label.message : NULL, err);
 	}
 	if (!blob)
 		ck_context(err, "member '%s'", member->name);

@@ -126,10 +126,12 @@ static ck_py *read_pickle(archive *self, const char *name, ck_error *err)
 		return NULL;
 	}
 	ck_scope scope = { 0 };
-	ck_scanner in = { .blob = ck_zip_blob(&self->zip, member, true, &scope, self->file.reader->name, err) };
+	ck_scanner in = { .blob = ck_zip_blob(&self->zip, member, true, &scope, NULL, err) };
 	ck_py *root = in.blob ? ck_pickle_read(&self->file.pickles, &in, err) : NULL;
 	if (root && ck_scope_finish(&scope, err) < 0)
 		root = NULL;
+	if (in.blob && !root)
+		ck_context(err, "member '%s'", member->name);
 	ck_scanner_free(&in);
 	ck_scope_free(&scope);
 	return root;
