@@ -47,11 +47,10 @@ static bool entry_fits(const imatrix_entry *entry, const ck_tensor *tensor)
 }
 
 /* An importance matrix made for another model would do no good in silence. */
-static int check_importance(const casting *job, ck_error *err)
+static int check_importance(casting *job, ck_error *err)
 {
 	const cast_request *request = job->request;
-	size_t found = 0, missing = 0;
-	const char *first_missing = NULL;
+	size_t found = 0;
 	for (size_t i = 0; i < job->count; i++) {
 		const ck_tensor *tensor = ck_model_tensor(job->model, i);
 		const char *name = ck_tensor_name(tensor);
@@ -67,14 +66,11 @@ static int check_importance(const casting *job, ck_error *err)
 			               name, entry->count, experts_of(tensor) * ck_tensor_row_length(tensor));
 		if (!entry && request->recipe && request->recipe->needs_imatrix && job->types[i] == request->dtype)
 			return ck_fail(err, "no entry for '%s', which %s cannot do without", name, request->recipe->name);
-		if (!entry && !missing++)
-			first_missing = name;
+		if (!entry)
+			tally_add(&job->unweighted, tensor);
 	}
 	if (!found)
 		return ck_fail(err, "none of its %zu entries is named for a tensor of the input", job->importance.names.count);
-	if (missing)
-		cli_warn("%s: no entry for %zu tensor%s, such as '%s'; quantizing those without", request->imatrix_path,
-		         missing, ck_plural(missing), first_missing);
 	return 0;
 }
 
@@ -96,6 +92,8 @@ static int rebuild_list(casting *job, bool sorted, ck_error *err)
 	ck_model_keep(job->model, NULL);
 	for (size_t at = 0; at < job->count; at++) {
 		size_t i = sorted ? job->order[at] : at;
+		if (is_block(job->types[i]) && is_block(ck_tensor_dtype(tensors[i])))
+			tally_add(&job->requantized, tensors[i]);
 		const ck_tensor *tensor = job->types[i] == KEEP ? tensors[i] : cast_tensor(job, tensors[i], job->types[i], err);
 		if (!job->dropped[i] && ck_model_add(job->model, ck_tensor_name(tensors[i]), tensor, err) < 0)
 			return -1;
@@ -103,14 +101,21 @@ static int rebuild_list(casting *job, bool sorted, ck_error *err)
 	return 0;
 }
 
-static void warn_of_requantizing(const casting *job)
+static void tell(void (*say)(const char *, ...), const tally *list, const char *before, const char *after)
 {
-	size_t count = 0;
-	for (size_t i = 0; i < job->count; i++)
-		count += is_block(job->types[i]) && is_block(ck_tensor_dtype(ck_model_tensor(job->model, i)));
-	if (count)
-		cli_warn("requantizing %zu tensor%s, which loses quality: start from the float weights if you have them",
-		         count, ck_plural(count));
+	if (list->count)
+		say("%s %zu tensor%s%s, such as '%s'", before, list->count, ck_plural(list->count), after, list->first);
+}
+
+static void report(const casting *job)
+{
+	tell(cli_note, &job->widened, "f32 for", " with under two dimensions or rows that are not whole blocks");
+	tell(cli_note, &job->enlarged, "a larger type for", " whose rows are no multiple of 256");
+	tell(cli_note, &job->halved, "f16 for", " whose rows are no multiple of 32");
+	tell(cli_note, &job->scaled, "applied and dropped the FP8 scales of", "");
+	tell(cli_note, &job->activation_scales, "dropped", " of activation scales for FP8 run-times");
+	tell(cli_warn, &job->unweighted, "the importance matrix has no entry for", "");
+	tell(cli_warn, &job->requantized, "requantizing loses quality; if you can, start from the float weights of", "");
 }
 
 static int describe(const casting *job, ck_error *err)
@@ -137,11 +142,13 @@ int cast_model(casting *job, ck_error *err)
 		return -1;
 	if (request->imatrix_path && check_importance(job, err) < 0)
 		return ck_context(err, "%s", request->imatrix_path);
-	warn_of_requantizing(job);
 	drop_spent_scales(job);
 	/* Only a GGUF file is sorted unasked: it is what llama-quantize takes, and reordering a pipe would spool it. */
 	bool sorted = request->sort || (from_gguf && job->has_architecture && request->recipe);
-	return rebuild_list(job, sorted, err) < 0 ? -1 : describe(job, err);
+	if (rebuild_list(job, sorted, err) < 0 || describe(job, err) < 0)
+		return -1;
+	report(job);
+	return 0;
 }
 
 void casting_free(casting *job)

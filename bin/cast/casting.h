@@ -22,6 +22,12 @@ typedef struct cast_request {
 	bool pure, sort;
 } cast_request;
 
+/* Tensors to tell the user of, once nothing is left to fail. */
+typedef struct tally {
+	size_t count;
+	const char *first;
+} tally;
+
 typedef struct casting {
 	const cast_request *request;
 	ck_model *model;
@@ -33,6 +39,8 @@ typedef struct casting {
 	bool *dropped;
 	ck_map names;      /* to indexes */
 	imatrix importance;
+	tally widened, enlarged, halved; /* their rows did not fit the type asked for */
+	tally unweighted, requantized, scaled, activation_scales;
 	ck_arena arena;
 } casting;
 
@@ -46,6 +54,12 @@ int choose_types(casting *job, ck_error *err) CK_MUST_USE;
 /* scales.c: fills `is_scale`; and, once types are chosen, `dropped`. */
 void find_scales(casting *job);
 void drop_spent_scales(casting *job);
+
+static inline void tally_add(tally *list, const ck_tensor *tensor)
+{
+	if (!list->count++)
+		list->first = ck_tensor_name(tensor);
+}
 
 static inline bool is_block(ck_dtype dtype)
 {

@@ -1,19 +1,6 @@
 /* Which type each tensor gets. */
-#include "base/text.h"
 #include "casting.h"
 #include "cli/cli.h"
-
-/* Tensors that could not have the type asked for. */
-typedef struct misfits {
-	size_t count;
-	const char *first;
-} misfits;
-
-static void add_misfit(misfits *list, const ck_tensor *tensor)
-{
-	if (!list->count++)
-		list->first = ck_tensor_name(tensor);
-}
 
 /* Whether TYPE applies to it. */
 static bool is_weight(const casting *job, size_t index)
@@ -88,7 +75,6 @@ static int apply_rule(casting *job, const rule *wanted, bool *ruled, ck_error *e
 
 static void fit_blocks(casting *job)
 {
-	misfits widened = { 0 }, smaller = { 0 }, halved = { 0 };
 	for (size_t i = 0; i < job->count; i++) {
 		const ck_tensor *tensor = ck_model_tensor(job->model, i);
 		ck_dtype wanted = job->types[i];
@@ -97,21 +83,12 @@ static void fit_blocks(casting *job)
 		ck_dtype fitted = recipe_fit(wanted, ck_tensor_row_length(tensor));
 		if (ck_tensor_rank(tensor) < 2 || (fitted != wanted && !follows_recipe(job))) {
 			job->types[i] = CK_F32;
-			add_misfit(&widened, tensor);
+			tally_add(&job->widened, tensor);
 		} else if (fitted != wanted) {
 			job->types[i] = fitted;
-			add_misfit(fitted == CK_F16 ? &halved : &smaller, tensor);
+			tally_add(fitted == CK_F16 ? &job->halved : &job->enlarged, tensor);
 		}
 	}
-	if (widened.count)
-		cli_note("f32 for %zu tensor%s with under two dimensions or rows that are not whole blocks, such as '%s'",
-		         widened.count, ck_plural(widened.count), widened.first);
-	if (smaller.count)
-		cli_note("a larger type for %zu tensor%s whose rows are no multiple of 256, such as '%s'", smaller.count,
-		         ck_plural(smaller.count), smaller.first);
-	if (halved.count)
-		cli_note("f16 for %zu tensor%s whose rows are no multiple of 32, such as '%s'", halved.count,
-		         ck_plural(halved.count), halved.first);
 }
 
 int choose_types(casting *job, ck_error *err)

@@ -1,8 +1,9 @@
 /* The tensors that go with an FP8 weight: untouched while it is, and dropped once it has been cast. */
+#include <stdio.h>
+
 #include "base/bytes.h"
 #include "base/text.h"
 #include "casting.h"
-#include "cli/cli.h"
 
 /* For a run-time's FP8 activations: the end of such a tensor's name, and that of its weight's. */
 static const struct {
@@ -64,12 +65,11 @@ void find_scales(casting *job)
 
 void drop_spent_scales(casting *job)
 {
-	size_t applied = 0, left = 0, others = 0;
-	const char *first = NULL;
+	size_t left = 0;
 	for (size_t i = 0, scale; i < job->count; i++)
 		if (job->types[i] != KEEP && find_own_scale(job, i, &scale)) {
 			job->dropped[scale] = true;
-			applied++;
+			tally_add(&job->scaled, ck_model_tensor(job->model, i));
 		}
 	/* Tied weights share a scale, and one of them may still need it. */
 	for (size_t i = 0, scale; i < job->count; i++)
@@ -77,16 +77,11 @@ void drop_spent_scales(casting *job)
 			job->dropped[scale] = false;
 			left++;
 		}
-	for (size_t i = 0, weight; applied && i < job->count; i++) {
+	for (size_t i = 0, weight; job->scaled.count && i < job->count; i++) {
 		const ck_tensor *tensor = ck_model_tensor(job->model, i);
 		if (find_owner(job, i, &weight) ? job->types[weight] != KEEP : !left && serves_whole_model(tensor)) {
 			job->dropped[i] = true;
-			first = others++ ? first : ck_tensor_name(tensor);
+			tally_add(&job->activation_scales, tensor);
 		}
 	}
-	if (applied)
-		cli_note("applied and dropped the scale%s of %zu FP8 weight%s", ck_plural(applied), applied,
-		         ck_plural(applied));
-	if (others)
-		cli_note("dropped %zu activation scale%s for FP8 run-times, such as '%s'", others, ck_plural(others), first);
 }

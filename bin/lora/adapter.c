@@ -10,6 +10,7 @@
 #include "cli/cli.h"
 
 #define WRAPPER "base_model.model."
+#define ORIGINAL ".original_module."
 
 typedef enum part { FACTOR_A, FACTOR_B, BIAS } part;
 
@@ -27,12 +28,33 @@ static const struct ending {
 };
 
 /* What PEFT's wrappers add within the name of a tensor that is saved whole. */
-static const char *const wrapper_parts[] = { ".base_layer.", ".modules_to_save.default.", ".modules_to_save." };
+static const char *const wrapper_parts[] = { ".base_layer.", ".modules_to_save.default.", ".modules_to_save.", ORIGINAL };
 
 change *adapter_find(const adapter *lora, const char *name)
 {
 	size_t index;
 	return ck_map_get(&lora->names, name, strlen(name), &index) ? &lora->changes[index] : NULL;
+}
+
+bool same_shape(const ck_tensor *a, const ck_tensor *b)
+{
+	return ck_tensor_rank(a) == ck_tensor_rank(b) &&
+	       memcmp(ck_tensor_shape(a), ck_tensor_shape(b), ck_tensor_rank(a) * sizeof(uint64_t)) == 0;
+}
+
+int same_bytes(const ck_tensor *a, const ck_tensor *b, ck_error *err)
+{
+	static char first[1 << 16], second[sizeof first];
+	if (ck_tensor_dtype(a) != ck_tensor_dtype(b) || !same_shape(a, b))
+		return 0;
+	for (uint64_t at = 0; at < ck_tensor_bytes(a); at += sizeof first) {
+		size_t size = ck_min(sizeof first, ck_tensor_bytes(a) - at);
+		if (ck_tensor_read(a, at, size, first, err) < 0 || ck_tensor_read(b, at, size, second, err) < 0)
+			return -1;
+		if (memcmp(first, second, size) != 0)
+			return 0;
+	}
+	return 1;
 }
 
 static change *change_named(adapter *lora, const char *name, ck_error *err)
@@ -81,7 +103,13 @@ static int add_saved(adapter *lora, const char *name, const ck_tensor *tensor, c
 		}
 	}
 	change *owner = change_named(lora, plain, err);
-	return owner ? fill(&owner->saved, tensor, err) : -1;
+	if (!owner)
+		return -1;
+	if (strstr(name, ORIGINAL))
+		return fill(&owner->original, tensor, err);
+	/* PEFT saves a resized module under two names. */
+	int repeated = owner->saved ? same_bytes(owner->saved, tensor, err) : 0;
+	return repeated ? (repeated < 0 ? -1 : 0) : fill(&owner->saved, tensor, err);
 }
 
 static int add_tensor(adapter *lora, const ck_tensor *tensor, ck_error *err)
@@ -120,9 +148,11 @@ static int read_changes(adapter *lora, const ck_model *file, double strength, ck
 	for (size_t i = 0; i < count; i++)
 		if (add_tensor(lora, ck_model_tensor(file, i), err) < 0)
 			return ck_context(err, "tensor '%s'", ck_tensor_name(ck_model_tensor(file, i)));
-	for (change *update = lora->changes; update < lora->changes + lora->count; update++)
+	for (change *update = lora->changes; update < lora->changes + lora->count; update++) {
+		update->saved = update->saved ? update->saved : update->original;
 		if (update->module && set_scale(lora, update, strength, err) < 0)
 			return ck_context(err, "module '%s'", update->module);
+	}
 	return 0;
 }
 

@@ -11,6 +11,7 @@ typedef struct change {
 	const char *name;       /* the tensor's, in the model that was trained */
 	const char *module;     /* if it has factors or a bias */
 	const ck_tensor *saved; /* replaces the base's, before anything is added */
+	const ck_tensor *original; /* what `saved` was before training */
 	const ck_tensor *a, *b;
 	const ck_tensor *bias; /* lora_B's, for a tensor that is a bias */
 	bool is_embedding;
@@ -34,6 +35,10 @@ typedef struct adapter {
 int adapter_load(adapter *lora, ck_model *model, const char *path, double strength, ck_error *err) CK_MUST_USE;
 change *adapter_find(const adapter *lora, const char *name);
 void adapter_free(adapter *lora);
+
+bool same_shape(const ck_tensor *a, const ck_tensor *b);
+/* 1 or 0, or -1 on failure. Only for tensors of the adapter, which is never a pipe. */
+int same_bytes(const ck_tensor *a, const ck_tensor *b, ck_error *err) CK_MUST_USE;
 
 /* match.c: sets each change's `target`. */
 int match_names(adapter *lora, const ck_model *model, ck_error *err) CK_MUST_USE;

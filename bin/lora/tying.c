@@ -8,12 +8,6 @@
 /* Tells ck-hf to believe the tensors over config.json. */
 #define UNTIED_KEY "ck.untied_head"
 
-static bool same_shape(const ck_tensor *a, const ck_tensor *b)
-{
-	return ck_tensor_rank(a) == ck_tensor_rank(b) &&
-	       memcmp(ck_tensor_shape(a), ck_tensor_shape(b), ck_tensor_rank(a) * sizeof(uint64_t)) == 0;
-}
-
 /* NO_TARGET unless there is exactly one. */
 static size_t find_embedding(const ck_model *model)
 {
@@ -41,26 +35,10 @@ static bool has_head(const ck_model *model, const ck_tensor *embedding)
 	return false;
 }
 
-/* 1 or 0, or -1 on failure. Only for tensors of the adapter, which is never a pipe. */
-static int same_bytes(const ck_tensor *a, const ck_tensor *b, ck_error *err)
-{
-	static char first[1 << 16], second[sizeof first];
-	if (ck_tensor_dtype(a) != ck_tensor_dtype(b) || !same_shape(a, b))
-		return 0;
-	for (uint64_t at = 0; at < ck_tensor_bytes(a); at += sizeof first) {
-		size_t size = ck_min(sizeof first, ck_tensor_bytes(a) - at);
-		if (ck_tensor_read(a, at, size, first, err) < 0 || ck_tensor_read(b, at, size, second, err) < 0)
-			return -1;
-		if (memcmp(first, second, size) != 0)
-			return 0;
-	}
-	return 1;
-}
-
 /* A module in modules_to_save is a copy; any other saved tensor is the storage that both share. */
 static const ck_tensor *shared_storage(const adapter *lora, const change *update)
 {
-	return update->saved && !config_saves(&lora->config, update->name) ? update->saved : NULL;
+	return config_saves(&lora->config, update->name) ? update->original : update->saved;
 }
 
 static int can_stay_tied(const change *input, const change *head, ck_error *err)

@@ -13,36 +13,39 @@ enum { BASE, LEFT, RIGHT, INPUTS };
 typedef struct low_rank_blob {
 	ck_blob blob; /* its inputs are f32 */
 	ck_low_rank product;
+	const ck_tensor *left, *right;
 	pthread_mutex_t lock;
 	float *factors; /* NULL until the first read, and after release */
 } low_rank_blob;
 
-static int read_finite(ck_blob *factor, uint64_t first, size_t count, float *out, ck_scratch *scratch, ck_error *err)
+static int read_finite(const ck_tensor *factor, uint64_t first, size_t count, float *out, ck_scratch *scratch, ck_error *err)
 {
 	enum { STEP = 1 << 16 };
 	for (size_t done = 0; done < count; done += STEP)
-		if (ck_blob_read(factor, (first + done) * sizeof(float), ck_min(STEP, count - done) * sizeof(float),
+		if (ck_blob_read(factor->data, (first + done) * sizeof(float), ck_min(STEP, count - done) * sizeof(float),
 		                 out + done, scratch, err) < 0)
 			return -1;
 	for (size_t i = 0; i < count; i++)
-		if (!isfinite(out[i]))
-			return ck_fail(err, "its low-rank update holds a NaN or an infinity");
+		if (!isfinite(out[i])) {
+			ck_op_refuse(factor, err, "holds a NaN or an infinity");
+			return -1;
+		}
 	return 0;
 }
 
 static int load_factors(low_rank_blob *self, ck_scratch *scratch, ck_error *err)
 {
 	ck_low_rank *product = &self->product;
-	size_t columns = product->columns, left_count = self->blob.inputs[LEFT]->size / sizeof(float);
+	size_t columns = product->columns, left_count = self->left->elements;
 	size_t panel_count = (columns + ck_padding(columns, CK_PANEL)) * product->depth;
 	size_t bytes = (panel_count + left_count + columns) * sizeof(float);
 	float *panels = aligned_alloc(64, bytes + ck_padding(bytes, 64));
 	if (!panels)
 		return ck_fail_memory(err);
 	float *left = panels + panel_count, *row = left + left_count;
-	int status = read_finite(self->blob.inputs[LEFT], 0, left_count, left, scratch, err);
+	int status = read_finite(self->left, 0, left_count, left, scratch, err);
 	for (size_t k = 0; k < product->depth && status == 0; k++)
-		if ((status = read_finite(self->blob.inputs[RIGHT], k * columns, columns, row, scratch, err)) == 0)
+		if ((status = read_finite(self->right, k * columns, columns, row, scratch, err)) == 0)
 			ck_low_rank_pack(panels, row, k, product->depth, columns);
 	if (status < 0) {
 		free(panels);
@@ -116,7 +119,9 @@ const ck_tensor *ck_op_add_low_rank(ck_model *model, const ck_tensor *base, cons
 	if (!self)
 		return NULL;
 	self->product = (ck_low_rank){ .depth = left->shape[1], .columns = right->shape[1], .scale = scale };
-	self->blob.grain = inputs[BASE]->grain % sizeof(float) ? inputs[BASE]->grain * sizeof(float) : inputs[BASE]->grain;
+	self->left = wide[LEFT];
+	self->right = wide[RIGHT];
+	self->blob.grain = ck_lcm(inputs[BASE]->grain, sizeof(float));
 	self->blob.ordered_inputs = 1;
 	pthread_mutex_init(&self->lock, NULL);
 	return ck_arena_defer(&model->scope->arena, destroy, self, err) < 0 ? NULL : ck_op_attach(result, &self->blob);
