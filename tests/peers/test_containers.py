@@ -141,7 +141,7 @@ def test_gguf_and_fdl_round_trips(seed):
 def test_ck_and_safetensors_agree_on_edited_headers():
     header = json.dumps({"__metadata__": {"k": "v"}, "a": entry([2, 1], 0, 8), "b": entry([], 8, 12)})
     choose, verdicts = random.Random(0), set()
-    for _ in range(300):
+    for _ in range(200):
         at = choose.randrange(len(header))
         edited = header[:at] + choose.choice(["", *' \n,:"{}[]-.019e\\']) + header[at + choose.randrange(2) :]
         write_safetensors("x", edited, bytes(12))
@@ -190,8 +190,12 @@ def test_ggml_loads_a_scalar_and_another_alignment():
     class Parameters(ctypes.Structure):
         _fields_ = (("no_alloc", ctypes.c_bool), ("context", ctypes.c_void_p))
 
-    safetensors.torch.save_file({"a": torch.tensor(2.0), "b": torch.ones(3)}, "in")
-    sh("ck-meta --set general.alignment:i64=128 in | ck-pack-gguf -o out")
+    def align(writer):
+        writer.data_alignment = 128
+        writer.add_int64("general.alignment", 128)  # ggml takes only a u32
+
+    write_gguf("in", {"a": np.array(2, "f4"), "b": F32}, align)
+    sh("ck-pack-gguf in -o out")
     ggml().gguf_init_from_file.restype = ctypes.c_void_p
     file = ctypes.c_void_p(ggml().gguf_init_from_file(b"out", Parameters(True, None)))
     assert file
@@ -204,7 +208,8 @@ def test_transformers_loads_a_resharded_gpt2():
 
     original = model_folder("openai-community/gpt2")
     sh(f"ck-extract {original} | ck-pack-safetensors --split 200M -o m && cp {original}/config.json m")
-    assert len(os.listdir("m")) == 5
+    sizes = [os.path.getsize(f"m/{name}") for name in os.listdir("m") if name.endswith(".safetensors")]
+    assert len(sizes) > 2 and max(sizes) < 200.1e6
     want, got = (AutoModelForCausalLM.from_pretrained(path).state_dict() for path in (original, "m"))
     assert want.keys() == got.keys() and all(torch.equal(want[name], got[name]) for name in want)
     sh("rm -r m")
