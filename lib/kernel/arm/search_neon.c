@@ -2,11 +2,12 @@
 #include <arm_neon.h>
 
 #define LANES 4
+#define HOT_UNROLL 4
 #include "kernel/search/encoders.h"
 
-INLINE bool any(vmask mask)
+INLINE unsigned lane_bits(vmask mask)
 {
-	return vmaxvq_u32((uint32x4_t)mask);
+	return vaddvq_u32((vuint)mask & (vuint){ 1, 2, 4, 8 });
 }
 
 INLINE vfloat pick(vmask mask, vfloat yes, vfloat no)
@@ -25,14 +26,19 @@ INLINE vfloat greater(vfloat a, vfloat b)
 	return pick(a > b, a, b);
 }
 
-INLINE vfloat at_most(vfloat value, vfloat limit)
+INLINE vint int_min(vint a, vint b)
 {
-	return vminq_f32(value, limit);
+	return vminq_s32(a, b);
 }
 
-INLINE vfloat at_least(vfloat value, vfloat limit)
+INLINE vint int_max(vint a, vint b)
 {
-	return vmaxq_f32(value, limit);
+	return vmaxq_s32(a, b);
+}
+
+INLINE vuint uint_min(vuint a, vuint b)
+{
+	return vminq_u32(a, b);
 }
 
 INLINE vfloat round_even(vfloat value)

@@ -4,11 +4,13 @@
 #include "kernel/half.h"
 
 #define LANES 4
+#define HOT_UNROLL 1
 #include "kernel/search/encoders.h"
 
-INLINE bool any(vmask mask)
+INLINE unsigned lane_bits(vmask mask)
 {
-	return mask[0] | mask[1] | mask[2] | mask[3];
+	vint bits = mask & (vint){ 1, 2, 4, 8 };
+	return (unsigned)(bits[0] | bits[1] | bits[2] | bits[3]);
 }
 
 INLINE vfloat pick(vmask mask, vfloat yes, vfloat no)
@@ -26,14 +28,19 @@ INLINE vfloat greater(vfloat a, vfloat b)
 	return pick(a > b, a, b);
 }
 
-INLINE vfloat at_most(vfloat value, vfloat limit)
+INLINE vint int_min(vint a, vint b)
 {
-	return lesser(value, limit);
+	return b ^ ((a ^ b) & (a < b));
 }
 
-INLINE vfloat at_least(vfloat value, vfloat limit)
+INLINE vint int_max(vint a, vint b)
 {
-	return greater(value, limit);
+	return b ^ ((a ^ b) & (a > b));
+}
+
+INLINE vuint uint_min(vuint a, vuint b)
+{
+	return b ^ ((a ^ b) & (vuint)(a < b));
 }
 
 INLINE vfloat round_even(vfloat value)

@@ -7,9 +7,6 @@
 
 #include "kernel/search/batch.h"
 
-/* Every sum is a chain of dependent additions, so several groups are searched side by side. */
-enum { AFFINE_WAYS = 4 };
-
 typedef struct affine_search {
 	int size; /* of a group */
 	float top;
@@ -34,17 +31,21 @@ typedef struct affine_fit {
 	affine_grid grid;
 } affine_fit;
 
+/* What a trial must do to keep its levels in range. */
+typedef enum level_guard { GUARD_NOTHING, GUARD_TOP, GUARD_BOTH, GUARD_ANY_VALUE } level_guard;
+
+typedef struct level_sums {
+	vfloat wl, wll, wlx;
+} level_sums;
+
 typedef struct affine_group {
 	vfloat low, high, sum_w, sum_wx;
-	vmask varies;
 	affine_fit best, trial;
+	level_sums sum;
 	vfloat best_error, trial_error;
-	vfloat sum_wl, sum_wll, sum_wlx;
 	vmask solved;
+	int first; /* its place in the batch */
 } affine_group;
-
-/* What a trial must do to keep its levels in range. Rounding is monotonic, so the ends of each range tell. */
-typedef enum level_guard { GUARD_NOTHING, GUARD_TOP, GUARD_BOTH, GUARD_ANY_VALUE } level_guard;
 
 INLINE vfloat affine_level(affine_grid grid, vfloat x, float top, level_guard guard)
 {
@@ -53,80 +54,84 @@ INLINE vfloat affine_level(affine_grid grid, vfloat x, float top, level_guard gu
 	case GUARD_NOTHING:
 		return round_even(place);
 	case GUARD_TOP:
-		return at_most(round_even(place), splat(top));
+		return at_most(round_even(place), top);
 	case GUARD_BOTH:
-		return greater(at_most(round_even(place), splat(top)), splat(0));
+		return at_least_zero(at_most(round_even(place), top));
 	default:
 		return clamp(nearest(place), 0, top);
 	}
 }
 
-INLINE level_guard guard_for(const affine_group *pair, float top)
+INLINE vfloat error_of(vfloat scale, vfloat offset, vfloat level, vfloat x, vfloat w, bool absolute)
 {
-	vmask wild = { 0 }, under = { 0 }, over = { 0 };
-	UNROLLED
-	for (int k = 0; k < 2; k++) {
-		affine_grid grid = pair[k].trial.grid;
-		vfloat low = grid.gain * (pair[k].low - grid.origin), high = grid.gain * (pair[k].high - grid.origin);
-		wild |= ~((low > -ROUNDING_RANGE) & (low <= high) & (high < ROUNDING_RANGE));
-		under |= low < -0.5F;
-		over |= high >= top + 0.5F;
-	}
-	return any(wild) ? GUARD_ANY_VALUE : any(under) ? GUARD_BOTH : any(over) ? GUARD_TOP : GUARD_NOTHING;
+	vfloat miss = scale * level + offset - x;
+	return w * (absolute ? magnitude(miss) : miss * miss);
 }
 
-/* Assigns the trial levels of two groups, and takes the sums that least squares needs. */
-INLINE void sum_levels(affine_group *pair, const vfloat *x, int size, float top, level_guard guard)
+/* The first fit spans the range exactly. A group without range gets an endless one, hence no gain, and keeps this. */
+INLINE void start_affine(affine_group *g, const batch *b, int first, int size, float top, bool absolute)
 {
-	const vfloat *w = x + DEPTH;
-	vfloat *level = (vfloat *)x + 2 * DEPTH;
-	affine_grid grid[2] = { pair[0].trial.grid, pair[1].trial.grid };
-	vfloat sum_wl[2] = { 0 }, sum_wll[2] = { 0 }, sum_wlx[2] = { 0 };
-	for (int i = 0; i < size; i++) {
-		UNROLLED
-		for (int k = 0; k < 2; k++) {
-			int at = k * size + i;
-			vfloat value = x[at], l = affine_level(grid[k], value, top, guard), wl = w[at] * l;
-			level[at] = l;
-			sum_wl[k] += wl;
-			sum_wll[k] += wl * l;
-			sum_wlx[k] += wl * value;
-		}
+	const vfloat *x = b->x + first, *w = b->weight + first;
+	vfloat low = x[0], high = x[0], sum_w = w[0], sum_wx = w[0] * x[0], error = { 0 };
+	for (int i = 1; i < size; i++) {
+		low = lesser(x[i], low);
+		high = greater(x[i], high);
+		sum_w += w[i];
+		sum_wx += w[i] * x[i];
 	}
-	UNROLLED
-	for (int k = 0; k < 2; k++) {
-		pair[k].sum_wl = sum_wl[k];
-		pair[k].sum_wll = sum_wll[k];
-		pair[k].sum_wlx = sum_wlx[k];
-	}
+	low = lesser(splat(0), low);
+	vmask varies = high > low;
+	high = pick(varies, high, splat(__builtin_inff()));
+	affine_grid grid = { top / (high - low), low };
+	vfloat scale = only_if(varies, 1 / grid.gain);
+	if (any(grid.gain == __builtin_inff()))
+		for (int i = 0; i < size; i++)
+			error += error_of(scale, low, affine_level(grid, x[i], top, GUARD_ANY_VALUE), x[i], w[i],
+			                  absolute);
+	else
+		for (int i = 0; i < size; i++)
+			error += error_of(scale, low, affine_level(grid, x[i], top, GUARD_NOTHING), x[i], w[i],
+			                  absolute);
+	g->low = low;
+	g->high = high;
+	g->sum_w = sum_w;
+	g->sum_wx = sum_wx;
+	g->best = g->trial = (affine_fit){ scale, low, grid };
+	g->best_error = error;
+	g->solved = (vmask){ 0 };
+	g->first = first;
+}
+
+INLINE float spread_of(const affine_search *s, int trial)
+{
+	return s->first + s->step * (float)trial + s->top;
+}
+
+INLINE void aim(affine_group *g, float spread)
+{
+	g->trial.grid = (affine_grid){ spread / (g->high - g->best.offset), g->best.offset };
+}
+
+/* Rounding is monotonic, so the ends of the range show which guard a trial needs. The high end lands on `spread`, which
+ * is top - 1 or more. A gain that is negative or infinite sends the low end at least as far. */
+INLINE level_guard guard_for(const affine_group *g, float spread, float top)
+{
+	vfloat low = g->trial.grid.gain * (g->low - g->trial.grid.origin);
+	if (lane_bits(magnitude(low) < top - 1.25F) != ALL_LANES)
+		return GUARD_ANY_VALUE;
+	return any(low < -0.5F) ? GUARD_BOTH : spread < top + 0.49F ? GUARD_NOTHING : GUARD_TOP;
 }
 
 INLINE void solve(affine_group *g)
 {
-	vfloat determinant = g->sum_w * g->sum_wll - g->sum_wl * g->sum_wl;
-	vfloat scale = (g->sum_w * g->sum_wlx - g->sum_wx * g->sum_wl) / determinant;
-	vfloat offset = (g->sum_wll * g->sum_wx - g->sum_wl * g->sum_wlx) / determinant;
+	level_sums sum = g->sum;
+	vfloat determinant = g->sum_w * sum.wll - sum.wl * sum.wl;
+	vfloat offset = (sum.wll * g->sum_wx - sum.wl * sum.wlx) / determinant;
 	vmask positive = offset > 0;
-	g->trial.scale = pick(positive, g->sum_wlx / g->sum_wll, scale);
+	g->trial.scale =
+		pick(positive, sum.wlx, g->sum_w * sum.wlx - g->sum_wx * sum.wl) / pick(positive, sum.wll, determinant);
 	g->trial.offset = only_if(~positive, offset);
-	g->solved = g->varies & (determinant > 0);
-}
-
-INLINE void measure_errors(affine_group *group, const vfloat *x, int size, bool absolute)
-{
-	const vfloat *w = x + DEPTH, *level = x + 2 * DEPTH;
-	vfloat error[AFFINE_WAYS] = { 0 };
-	for (int i = 0; i < size; i++) {
-		UNROLLED
-		for (int k = 0; k < AFFINE_WAYS; k++) {
-			int at = k * size + i;
-			vfloat miss = group[k].trial.scale * level[at] + group[k].trial.offset - x[at];
-			error[k] += w[at] * (absolute ? magnitude(miss) : miss * miss);
-		}
-	}
-	UNROLLED
-	for (int k = 0; k < AFFINE_WAYS; k++)
-		group[k].trial_error = error[k];
+	g->solved = determinant > 0;
 }
 
 INLINE void keep_if_better(affine_group *g)
@@ -139,98 +144,109 @@ INLINE void keep_if_better(affine_group *g)
 	g->best.grid.origin = pick(better, g->trial.grid.origin, g->best.grid.origin);
 }
 
-/* The first fit spans the range exactly. A group without range keeps it, with a scale of 0. */
-INLINE void start_affine(affine_group *g, const vfloat *x, int size, float top)
+/* A trial is two passes, each a chain of dependent additions. So that the CPU has something to do meanwhile, one loop
+ * assigns the levels of one group and measures the error of another. */
+INLINE void assign_and_measure(batch *b, affine_group *fresh, affine_group *ripe, level_guard guard, int size,
+                               float top, bool absolute)
 {
-	const vfloat *w = x + DEPTH;
-	vfloat *level = (vfloat *)x + 2 * DEPTH;
-	vfloat low = x[0], high = x[0], sum_w = w[0], sum_wx = w[0] * x[0];
-	for (int i = 1; i < size; i++) {
-		low = lesser(x[i], low);
-		high = greater(x[i], high);
-		sum_w += w[i];
-		sum_wx += w[i] * x[i];
+	affine_grid grid = fresh->trial.grid;
+	vfloat scale = ripe->trial.scale, offset = ripe->trial.offset, error = { 0 };
+	level_sums sum = { 0 };
+	ptrdiff_t i = fresh->first, j = ripe->first;
+	UNROLL(HOT_UNROLL)
+	for (int left = size; left; left--, i++, j++) {
+		vfloat x = b->x[i], l = affine_level(grid, x, top, guard), wl = b->weight[i] * l;
+		error += error_of(scale, offset, b->level[j], b->x[j], b->weight[j], absolute);
+		b->level[i] = l;
+		sum.wl += wl;
+		sum.wll += wl * l;
+		sum.wlx += wl * x;
 	}
-	low = lesser(splat(0), low);
-	vmask varies = high > low;
-	vfloat gain = top / (high - low);
-	affine_grid grid = { only_if(varies, gain), low };
-	g->low = low, g->high = high, g->sum_w = sum_w, g->sum_wx = sum_wx, g->varies = varies;
-	g->best = g->trial = (affine_fit){ only_if(varies, 1 / gain), low, grid };
-	for (int i = 0; i < size; i++)
-		level[i] = affine_level(grid, x[i], top, GUARD_ANY_VALUE);
+	fresh->sum = sum;
+	ripe->trial_error = error;
 }
 
-INLINE void fit_affine_ways(affine_fit *fit, const vfloat *x, const affine_search *s, int size, bool absolute)
+/* Gives each guard a loop of its own. */
+INLINE void take_turn(batch *b, affine_group *fresh, affine_group *ripe, float spread, int size, float top,
+                      bool absolute)
 {
-	affine_group group[AFFINE_WAYS];
-	float top = s->top;
-	for (int k = 0; k < AFFINE_WAYS; k++)
-		start_affine(&group[k], x + k * size, size, top);
-	measure_errors(group, x, size, absolute);
-	for (int k = 0; k < AFFINE_WAYS; k++)
-		group[k].best_error = group[k].trial_error;
-	for (int t = 0; t < s->trials; t++) {
-		float spread = s->first + s->step * (float)t + top;
-		UNROLLED
-		for (int k = 0; k < AFFINE_WAYS; k++) {
-			affine_group *g = &group[k];
-			g->trial.grid = (affine_grid){ only_if(g->varies, spread / (g->high - g->best.offset)),
-				                       g->best.offset };
-		}
-		for (int k = 0; k < AFFINE_WAYS; k += 2) {
-			switch (guard_for(&group[k], top)) {
-			case GUARD_NOTHING:
-				sum_levels(&group[k], x + k * size, size, top, GUARD_NOTHING);
-				break;
-			case GUARD_TOP:
-				sum_levels(&group[k], x + k * size, size, top, GUARD_TOP);
-				break;
-			case GUARD_BOTH:
-				sum_levels(&group[k], x + k * size, size, top, GUARD_BOTH);
-				break;
-			default:
-				sum_levels(&group[k], x + k * size, size, top, GUARD_ANY_VALUE);
-			}
-			solve(&group[k]);
-			solve(&group[k + 1]);
-		}
-		measure_errors(group, x, size, absolute);
-		UNROLLED
-		for (int k = 0; k < AFFINE_WAYS; k++)
-			keep_if_better(&group[k]);
+	level_guard guard = guard_for(fresh, spread, top);
+	if (guard == GUARD_NOTHING)
+		assign_and_measure(b, fresh, ripe, GUARD_NOTHING, size, top, absolute);
+	else if (guard == GUARD_TOP)
+		assign_and_measure(b, fresh, ripe, GUARD_TOP, size, top, absolute);
+	else if (guard == GUARD_BOTH)
+		assign_and_measure(b, fresh, ripe, GUARD_BOTH, size, top, absolute);
+	else
+		assign_and_measure(b, fresh, ripe, GUARD_ANY_VALUE, size, top, absolute);
+}
+
+/* The elements of each lane that are searched together: few enough for the first-level cache. */
+enum { RING_DEPTH = 128 };
+
+/* The two halves of a ring of groups swap roles: one gets new levels while the other is measured. So the divisions
+ * between the passes are off the critical path. */
+INLINE void fit_ring(affine_fit *fit, batch *b, int first, const affine_search *s, int size, bool absolute)
+{
+	affine_group ring[RING_DEPTH / 16];
+	int count = RING_DEPTH / size, half = count / 2;
+	for (int k = 0; k < count; k++) {
+		start_affine(&ring[k], b, first + k * size, size, s->top, absolute);
+		aim(&ring[k], spread_of(s, 0));
 	}
-	for (int k = 0; k < AFFINE_WAYS; k++)
-		fit[k] = group[k].best;
+	/* The first groups to be measured have no trial yet, and are not `solved`. */
+	memset(b->level + ring[half].first, 0, (size_t)(half * size) * sizeof(vfloat));
+	affine_group *fresh = ring, *ripe = ring + half;
+	for (int half_round = 1; half_round <= 2 * s->trials + 1; half_round++) {
+		float spread = spread_of(s, (half_round - 1) / 2), next = spread_of(s, half_round / 2);
+		for (int k = 0; k < half; k++)
+			take_turn(b, fresh + k, ripe + k, spread, size, s->top, absolute);
+		UNROLLED
+		for (int k = 0; k < half; k++) {
+			keep_if_better(ripe + k);
+			aim(ripe + k, next);
+		}
+		UNROLLED
+		for (int k = 0; k < half; k++)
+			solve(fresh + k);
+		affine_group *measured = ripe;
+		ripe = fresh;
+		fresh = measured;
+	}
+	for (int k = 0; k < count; k++)
+		fit[k] = ring[k].best;
 }
 
 /* Fits every group of a batch. */
-OUTLINE void fit_affine(affine_fit *fit, batch *b, const affine_search *s)
+OUTLINE void fit_affine(affine_fit *fit, batch *b, const affine_search *search)
 {
-	for (int g = 0; g < DEPTH / s->size; g += AFFINE_WAYS)
-		if (s->size == 32)
-			fit_affine_ways(fit + g, b->x + g * 32, s, 32, false);
+	affine_search s = *search;
+	for (int g = 0; g < DEPTH / s.size; g += RING_DEPTH / s.size)
+		if (s.size == 32)
+			fit_ring(fit + g, b, g * 32, &s, 32, false);
+		else if (s.absolute_error)
+			fit_ring(fit + g, b, g * 16, &s, 16, true);
 		else
-			fit_affine_ways(fit + g, b->x + g * 16, s, 16, s->absolute_error);
+			fit_ring(fit + g, b, g * 16, &s, 16, false);
 }
 
-/* Gives group `g` the codes of its fit, in the lanes chosen. */
-OUTLINE void code_affine_fit(batch *b, const affine_search *s, int g, const affine_fit *fit, vmask lanes)
+OUTLINE void code_affine_fit(vuint *code, const vfloat *x, const affine_search *s, affine_grid grid)
 {
-	for (int i = g * s->size; i < (g + 1) * s->size; i++) {
-		vint code = to_int(affine_level(fit->grid, b->x[i], s->top, GUARD_ANY_VALUE));
-		b->code[i] = (lanes & code) | (~lanes & b->code[i]);
-	}
+	int top = (int)s->top;
+	FILL_CODES(code, s->size, i, code_between(grid.gain * (x[i] - grid.origin), 0, top))
 }
 
 /* Codes group `g` for the scale and negated offset that were stored. Where the scale became 0, the fit's codes stay. */
 OUTLINE void code_affine(batch *b, const affine_search *s, int g, const affine_fit *fit, vfloat scale, vfloat depth)
 {
-	float top = s->top;
-	for (int i = g * s->size, end = i + s->size; i < end; i++)
-		b->code[i] = to_int(clamp(nearest((b->x[i] + depth) / scale), 0, top));
-	if (any(scale == 0))
-		code_affine_fit(b, s, g, fit, scale == 0);
+	int size = s->size, top = (int)s->top;
+	const vfloat *x = b->x + g * size;
+	vuint *code = b->code + g * size / 4, fitted[32 / 4];
+	FILL_CODES(code, size, i, code_between((x[i] + depth) / scale, 0, top))
+	if (any(scale == 0)) {
+		code_affine_fit(fitted, x, s, fit->grid);
+		mix_codes(code, fitted, size, scale == 0);
+	}
 }
 
 #endif

@@ -8,18 +8,17 @@
 enum {
 	DEPTH = 256,     /* the elements in each lane: one large block, or eight small ones */
 	MAX_GROUPS = 16, /* a group is the run of elements that one search fits a scale to */
-	MAX_BYTES = 212,
+	MAX_WORDS = 56,  /* of the encoded blocks in each lane, in whole tiles */
 };
 
 typedef struct batch {
 	vfloat x[DEPTH];
-	vfloat weight[DEPTH]; /* at first the importance, if there is any */
-	union {
-		vfloat level[DEPTH]; /* while searching */
-		vint code[DEPTH];    /* the levels chosen, counted from 0 */
-	};
-	vint byte[MAX_BYTES];         /* the encoded blocks */
+	vfloat weight[DEPTH];         /* at first the importance, if there is any */
+	vfloat level[DEPTH];          /* the searches' scratch */
+	vuint code[DEPTH / 4];        /* the levels chosen, counted from 0, a byte each */
+	vuint word[MAX_WORDS];        /* the encoded blocks, each starting on a word; at first zeros */
 	vfloat row_power[DEPTH / 32]; /* the mean square of each small block's row, if the format asks for it */
+	const float *source[LANES];   /* where each lane's large block lies in its row */
 	bool weighted;
 } batch;
 
@@ -42,7 +41,7 @@ OUTLINE void gather(vfloat *out, const float *const from[LANES], int count)
 		vfloat tile[LANES];
 		UNROLLED
 		for (int lane = 0; lane < LANES; lane++)
-			memcpy(&tile[lane], from[lane] + i, sizeof *tile);
+			tile[lane] = load_floats(from[lane] + i);
 		transpose(tile);
 		UNROLLED
 		for (int k = 0; k < LANES; k++)
@@ -61,7 +60,8 @@ static float mean_square(const float *row, size_t length)
 /* Lanes beyond the last block repeat it, so that they never need a slower path than it does. */
 static void load_batch(batch *b, const format *f, row_cursor *at, size_t blocks)
 {
-	const float *x[LANES], *importance[LANES];
+	const float **x = b->source, *importance[LANES];
+	memset(b->word, 0, sizeof b->word);
 	for (int slot = 0; slot < DEPTH / f->elements; slot++) {
 		for (int lane = 0; lane < LANES; lane++) {
 			if (f->needs_row_power && !at->column)
@@ -86,24 +86,20 @@ static void load_batch(batch *b, const format *f, row_cursor *at, size_t blocks)
 
 static void store_batch(uint8_t *out, const batch *b, const format *f, size_t blocks)
 {
-	for (const vint *byte = b->byte; blocks; byte += f->bytes) {
-		size_t lanes = ck_min(blocks, LANES), size = (size_t)f->bytes;
-		vfloat staged[LANES][(MAX_BYTES + sizeof(vfloat) - 1) / sizeof(vfloat)];
-		for (size_t done = 0; done < size; done += sizeof(vfloat)) {
-			vfloat tile[LANES] = { 0 };
-			for (size_t i = 0; i < sizeof(vfloat) && done + i < size; i += 2) {
-				vuint pair = (vuint)(byte[done + i] | byte[done + i + 1] << 8);
-				tile[i / 4] = (vfloat)((vuint)tile[i / 4] | pair << (uint32_t)(i % 4 * 8));
-			}
-			transpose(tile);
-			UNROLLED
-			for (int lane = 0; lane < LANES; lane++)
-				staged[lane][done / sizeof(vfloat)] = tile[lane];
-		}
-		for (size_t lane = 0; lane < lanes; lane++, out += size)
-			memcpy(out, staged[lane], size);
-		blocks -= lanes;
+	size_t size = (size_t)f->bytes, words = (size + 3) / 4, slots = (size_t)(DEPTH / f->elements);
+	vfloat staged[LANES][MAX_WORDS / LANES];
+	for (size_t i = 0; i < slots * words; i += LANES) {
+		vfloat tile[LANES];
+		UNROLLED
+		for (size_t k = 0; k < LANES; k++)
+			tile[k] = (vfloat)b->word[i + k];
+		transpose(tile);
+		UNROLLED
+		for (int lane = 0; lane < LANES; lane++)
+			staged[lane][i / LANES] = tile[lane];
 	}
+	for (size_t i = 0; i < blocks; i++)
+		memcpy(out + i * size, (const uint8_t *)staged[i % LANES] + i / LANES * words * 4, size);
 }
 
 OUTLINE void encode_rows(const format *f, void *out, const float *in, size_t rows, size_t row_length,
@@ -120,27 +116,50 @@ OUTLINE void encode_rows(const format *f, void *out, const float *in, size_t row
 	}
 }
 
-/* Packs `width` bits of each code, from bit `shift` up. Codes that lie `run` apart share a byte, low bits first. */
-INLINE void pack_bits(vint *byte, const vint *code, int count, int run, int shift, int width)
+/* Fills `words` with the expression `code`, for `i` from 0 to `count` - 1. */
+#define FILL_CODES(words, count, i, code)                                                                              \
+	for (int word_ = 0; word_ < (count) / 4; word_++) {                                                            \
+		vuint four_ = { 0 };                                                                                   \
+		UNROLLED                                                                                               \
+		for (int byte_ = 0, (i) = 4 * word_; byte_ < 4; byte_++, (i)++)                                        \
+			four_ |= (vuint)(code) << 8 * byte_;                                                           \
+		(words)[word_] = four_;                                                                                \
+	}
+
+/* Replaces `count` codes by others, in the lanes chosen. */
+INLINE void mix_codes(vuint *code, const vuint *other, int count, vmask lanes)
 {
-	int fields = 8 / width;
-	vint mask = (vint){ 0 } + (int16_t)((1 << width) - 1);
-	for (int start = 0; start < count; start += run * fields)
-		for (int i = 0; i < run; i++) {
-			vint packed = { 0 };
+	for (int i = 0; i < count / 4; i++)
+		code[i] = (vuint)pick(lanes, (vfloat)other[i], (vfloat)code[i]);
+}
+
+/* Packs `width` bits of each code, from bit `shift` up. Codes that lie `run` apart share a byte, low bits first. */
+INLINE void pack_bits(vuint *word, const vuint *code, int count, int run, int shift, int width)
+{
+	int fields = 8 / width, step = run / 4;
+	uint32_t mask = 0x01010101U * ((1U << width) - 1);
+	for (int start = 0; start < count / 4; start += step * fields)
+		for (int i = 0; i < step; i++) {
+			vuint packed = { 0 };
 			UNROLLED
 			for (int k = 0; k < fields; k++)
-				packed |= (code[start + k * run + i] >> shift & mask) << k * width;
-			*byte++ = packed;
+				packed |= (code[start + k * step + i] >> shift & mask) << k * width;
+			*word++ = packed;
 		}
 }
 
-/* Stores an f16, and returns the value that a reader will find. */
-OUTLINE vfloat put_half(vint *byte, vfloat value)
+/* Writes a field that lies within one word, `bit` bits after the start of byte `offset`. */
+INLINE void put_bits(vuint *word, size_t offset, int bit, vint value)
+{
+	int at = 8 * (int)offset + bit;
+	word[at / 32] |= (vuint)value << at % 32;
+}
+
+/* Writes an f16, and returns the value that a reader will find. */
+OUTLINE vfloat put_half(vuint *word, size_t offset, vfloat value)
 {
 	vint half = to_half(value);
-	byte[0] = half & 0xff;
-	byte[1] = half >> 8;
+	put_bits(word, offset, 0, half);
 	return from_half(half);
 }
 

@@ -9,7 +9,7 @@ enum { CODEBOOK_SIZE = 32, CODEBOOK_REACH = 127, CODEBOOK_SLACK = 7, CODEBOOK_WA
 
 /* Each level's height above the lowest, which fits a byte. */
 typedef struct codebook {
-	uint8_t below[16], at[16], above[16];
+	uint8_t below[16], at[16];
 } codebook;
 
 INLINE codebook make_codebook(void)
@@ -96,11 +96,10 @@ OUTLINE vfloat fit_codebook(const codebook *book, const vfloat *x, const vfloat 
 	return only_if(magnitude(extreme) >= NEGLIGIBLE, best.scale);
 }
 
-OUTLINE void code_by_codebook(vint *code, const codebook *book, const vfloat *x, vfloat scale)
+OUTLINE void code_by_codebook(vuint *code, const codebook *book, const vfloat *x, vfloat scale)
 {
 	vfloat gain = only_if(scale != 0, 1 / scale);
-	for (int i = 0; i < CODEBOOK_SIZE; i++)
-		code[i] = nearest_code(book, gain * x[i]);
+	FILL_CODES(code, CODEBOOK_SIZE, i, nearest_code(book, gain * x[i]))
 }
 
 #endif

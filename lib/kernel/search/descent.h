@@ -4,14 +4,12 @@
 
 #include "kernel/search/symmetric.h"
 
-/* Each move waits for the one before, so several groups descend side by side. */
-enum { MAX_SWEEPS = 5, MAX_DESCENT_WAYS = 8 };
+enum { MAX_SWEEPS = 5 };
 
 /* Levels are either signed, from -top - 1 to top, or a block's multipliers, which are bytes up to top. */
 typedef enum level_kind { SIGNED_LEVELS, MULTIPLIERS } level_kind;
 
-/* Returns the lanes in which the level moved. A sweep that moves nothing changes nothing, so a lane that has settled
- * can go on with the others. */
+/* Returns the lanes in which the level moved. */
 INLINE vmask move_level(moments *sum, vfloat *level, vfloat x, vfloat w, float top, level_kind kind)
 {
 	vfloat wx = w * x, old = *level;
@@ -31,49 +29,6 @@ INLINE vmask move_level(moments *sum, vfloat *level, vfloat x, vfloat w, float t
 INLINE vfloat scale_of(moments sum)
 {
 	return only_if(sum.wll > 0, sum.wlx / sum.wll);
-}
-
-/* Fits a batch in groups of 16, and leaves their codes. */
-OUTLINE void descend_signed(vfloat *scale, batch *b, float reach)
-{
-	enum { SIZE = 16, GROUPS = DEPTH / SIZE };
-	moments sum[GROUPS];
-	vmask matters[GROUPS];
-	int moving[GROUPS], count = GROUPS;
-	for (int g = 0; g < GROUPS; g++) {
-		vfloat extreme = extreme_of(b->x + g * SIZE, SIZE);
-		matters[g] = magnitude(extreme) >= NEGLIGIBLE;
-		vfloat gain = only_if(matters[g], -reach / extreme);
-		moments m = { 0 };
-		for (int i = g * SIZE; i < (g + 1) * SIZE; i++) {
-			vfloat l = at_most(round_even(gain * b->x[i]), splat(reach - 1));
-			b->level[i] = l;
-			m.wlx += b->weight[i] * b->x[i] * l;
-			m.wll += b->weight[i] * l * l;
-		}
-		sum[g] = m;
-		moving[g] = g;
-	}
-	for (int sweep = 0; sweep < MAX_SWEEPS && count; sweep++) {
-		vmask moved[GROUPS] = { 0 };
-		for (int i = 0; i < SIZE; i++)
-			for (int k = 0; k < count; k++) {
-				int g = moving[k], at = g * SIZE + i;
-				moved[k] |= move_level(&sum[g], &b->level[at], b->x[at], b->weight[at], reach - 1,
-				                       SIGNED_LEVELS);
-			}
-		int still = 0;
-		for (int k = 0; k < count; k++) {
-			moving[still] = moving[k];
-			still += any(moved[k]);
-		}
-		count = still;
-	}
-	for (int g = 0; g < GROUPS; g++) {
-		scale[g] = only_if(matters[g], scale_of(sum[g]));
-		for (int i = g * SIZE; i < (g + 1) * SIZE; i++)
-			b->code[i] = matters[g] & to_int(b->level[i] + reach);
-	}
 }
 
 INLINE vfloat multiplier_error(const vfloat *x, const vfloat *w, int count, float top, vfloat gain, bool as_bytes)
@@ -106,6 +61,7 @@ OUTLINE vfloat fit_multipliers(vint *multiplier, const vfloat *x, const vfloat *
 		sum.wlx += w[i] * x[i] * l;
 		sum.wll += w[i] * l * l;
 	}
+	/* A sweep that moves nothing changes nothing, so a lane that has settled can go on with the others. */
 	vmask moved = matters;
 	for (int sweep = 0; sweep < MAX_SWEEPS && any(moved & matters); sweep++) {
 		moved = (vmask){ 0 };

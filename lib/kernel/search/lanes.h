@@ -1,7 +1,8 @@
 /* Vectors in which each lane works on a block of its own, doing the scalar arithmetic in the scalar order.
  *
  * The searches are written once, in this folder, on the compiler's vector types. The file for an instruction set
- * defines LANES, includes search/encoders.h, and then supplies the operations that C has no operator for. */
+ * defines LANES and HOT_UNROLL (how far to unroll the loops that take the time), includes search/encoders.h, and then
+ * supplies the operations that C has no operator for. */
 #ifndef CK_KERNEL_SEARCH_LANES_H
 #define CK_KERNEL_SEARCH_LANES_H
 
@@ -17,23 +18,26 @@ typedef vint vmask; /* a comparison's result: all ones where it holds */
 
 #define INLINE static inline __attribute__((always_inline))
 #define OUTLINE static __attribute__((noinline))
-#define UNROLLED _Pragma("GCC unroll 8")
+#define PRAGMA(words) _Pragma(#words)
+#define UNROLL(times) PRAGMA(GCC unroll times)
+#define UNROLLED UNROLL(8) /* for short loops over arrays that must become registers */
 
 /* Supplied for each instruction set. */
-INLINE bool any(vmask mask);
+INLINE unsigned lane_bits(vmask mask); /* bit i for lane i */
 INLINE vfloat pick(vmask mask, vfloat yes, vfloat no);
-INLINE vfloat lesser(vfloat a, vfloat b);           /* a < b ? a : b */
-INLINE vfloat greater(vfloat a, vfloat b);          /* a > b ? a : b */
-INLINE vfloat at_most(vfloat value, vfloat limit);  /* for a positive limit and no NaN */
-INLINE vfloat at_least(vfloat value, vfloat limit); /* for a negative limit and no NaN */
-INLINE vfloat round_even(vfloat value);             /* for magnitudes below ROUNDING_RANGE */
+INLINE vfloat lesser(vfloat a, vfloat b);  /* a < b ? a : b */
+INLINE vfloat greater(vfloat a, vfloat b); /* a > b ? a : b */
+INLINE vint int_min(vint a, vint b);
+INLINE vint int_max(vint a, vint b);
+INLINE vuint uint_min(vuint a, vuint b);
+INLINE vfloat round_even(vfloat value); /* for magnitudes below 2^22 */
 INLINE vfloat square_root(vfloat value);
 INLINE vint to_half(vfloat value);
 INLINE vfloat from_half(vint half);
 INLINE vint look_up(const uint8_t table[16], vint index); /* table[0] must be 0 */
 INLINE void transpose(vfloat tile[LANES]);
 
-#define ROUNDING_RANGE 0x1p22F
+#define ALL_LANES ((1U << LANES) - 1)
 #define ROUNDING_BIAS 0x1.8p23F /* adding it leaves the nearest integer in the low bits */
 
 /* A block whose values are all smaller counts as zeros. */
@@ -42,6 +46,23 @@ INLINE void transpose(vfloat tile[LANES]);
 INLINE vfloat splat(float value)
 {
 	return value - (vfloat){ 0 };
+}
+
+INLINE vint splat_int(int32_t value)
+{
+	return value + (vint){ 0 };
+}
+
+INLINE vfloat load_floats(const float *from)
+{
+	vfloat values;
+	memcpy(&values, from, sizeof values);
+	return values;
+}
+
+INLINE bool any(vmask mask)
+{
+	return lane_bits(mask);
 }
 
 INLINE vfloat to_float(vint value)
@@ -69,10 +90,38 @@ INLINE vfloat clamp(vfloat value, float low, float high)
 	return greater(lesser(value, splat(high)), splat(low));
 }
 
-/* The formats' rounding, for any value: beyond ROUNDING_RANGE it wraps, and NaN gives 0. */
+/* These three take no NaN, and a limit that is positive, negative or zero in turn. Comparing the bits as integers
+ * leaves the floating-point units free. */
+INLINE vfloat at_most(vfloat value, float limit)
+{
+	return (vfloat)int_min((vint)value, (vint)splat(limit));
+}
+
+INLINE vfloat at_least(vfloat value, float limit)
+{
+	return (vfloat)uint_min((vuint)value, (vuint)splat(limit));
+}
+
+INLINE vfloat at_least_zero(vfloat value)
+{
+	return (vfloat)int_max((vint)value, splat_int(0));
+}
+
+/* The formats' rounding, for any value: beyond 2^22 it wraps, and NaN gives 0. */
+INLINE vint nearest_int(vfloat value)
+{
+	return ((vint)(value + ROUNDING_BIAS) & 0x7fffff) - 0x400000;
+}
+
 INLINE vfloat nearest(vfloat value)
 {
-	return to_float(((vint)(value + ROUNDING_BIAS) & 0x7fffff) - 0x400000);
+	return to_float(nearest_int(value));
+}
+
+/* The nearest of the levels from `low` to `high`, counted from 0. */
+INLINE vint code_between(vfloat value, int low, int high)
+{
+	return int_min(int_max(nearest_int(value) - low, splat_int(0)), splat_int(high - low));
 }
 
 /* What a store into an unsigned byte leaves of an integer. */
@@ -84,11 +133,16 @@ INLINE vfloat low_byte(vfloat integer)
 /* The first value of the greatest magnitude, with its sign. */
 INLINE vfloat extreme_of(const vfloat *x, int count)
 {
-	vfloat extreme = { 0 }, size = { 0 };
+	vfloat high = { 0 }, low = { 0 };
+	UNROLLED
 	for (int i = 0; i < count; i++) {
-		extreme = pick(magnitude(x[i]) > size, x[i], extreme);
-		size = greater(magnitude(x[i]), size);
+		high = greater(x[i], high);
+		low = lesser(x[i], low);
 	}
+	vfloat size = greater(-low, high), extreme = pick(-low > high, low, high);
+	if (any((high == -low) & (size > 0)))
+		for (int i = count - 1; i >= 0; i--)
+			extreme = pick((magnitude(x[i]) == size) & (size > 0), x[i], extreme);
 	return extreme;
 }
 

@@ -5,10 +5,11 @@
 
 #include "kernel/search/affine.h"
 #include "kernel/search/codebook.h"
-#include "kernel/search/descent.h"
+#include "kernel/search/q3_descent.h"
 #include "kernel/search/weights.h"
 
-#define FIELD(type, name) (b->byte + offsetof(ck_block_##type, name))
+#define AT(type, field) offsetof(ck_block_##type, field)
+#define WORDS(type, field) (b->word + AT(type, field) / 4)
 
 /* A block's scales, or its negated offsets. */
 typedef struct multiples {
@@ -22,7 +23,7 @@ OUTLINE void spread_multiples(multiples *m, const vfloat *x, int count, float to
 	vfloat peak = peak_of(x, count), gain = only_if(peak > 0, top / peak);
 	m->unit = peak / top;
 	for (int g = 0; g < count; g++)
-		m->of[g] = to_int(nearest(gain * x[g])) & 0xff;
+		m->of[g] = nearest_int(gain * x[g]) & 0xff;
 }
 
 /* Fits the groups of a weighed batch. `group_weight` is NULL without importance. */
@@ -58,30 +59,33 @@ static void encode_q2_k(batch *b)
 		weigh_by_magnitude(b);
 	}
 	fit_affine_block(fit, &scales, &depths, b, &s, b->weighted ? group_weight : NULL, 15);
-	vfloat scale = put_half(FIELD(q2_k, scale), scales.unit), depth = put_half(FIELD(q2_k, min_scale), depths.unit);
+	vfloat scale = put_half(b->word, AT(q2_k, scale), scales.unit),
+	       depth = put_half(b->word, AT(q2_k, min_scale), depths.unit);
 	for (int g = 0; g < 16; g++) {
-		vint both = FIELD(q2_k, scales)[g] = (scales.of[g] | depths.of[g] << 4) & 0xff;
+		vint both = (scales.of[g] | depths.of[g] << 4) & 0xff;
+		put_bits(b->word, AT(q2_k, scales), 8 * g, both);
 		code_affine(b, &s, g, &fit[g], scale * to_float(both & 15), depth * to_float(both >> 4));
 	}
-	pack_bits(FIELD(q2_k, pairs), b->code, DEPTH, 32, 0, 2);
+	pack_bits(WORDS(q2_k, pairs), b->code, DEPTH, 32, 0, 2);
 }
 
-/* Packs eight multipliers of 6 bits into bytes 0 to 3, and the half of bytes 8 to 11 at `shift`. A multiplier that
- * wrapped spills into another, so they are read back. */
-INLINE void pack_six_bits(vint *whole, vint *halves, int shift, vint *multiplier)
+/* Packs eight multipliers of 6 bits into the four bytes at `whole`, and one half of each of the last four. One that
+ * wrapped can spill into another, so they are read back. */
+INLINE void pack_six_bits(vuint *word, size_t whole, int half, vint *multiplier)
 {
 	for (int g = 0; g < 4; g++) {
-		whole[g] = (multiplier[g] | multiplier[g + 4] >> 4 << 6) & 0xff;
-		halves[g] |= (multiplier[g + 4] & 15) << shift;
-		multiplier[g] = whole[g] & 63;
-		multiplier[g + 4] = (multiplier[g + 4] & 15) | whole[g] >> 6 << 4;
+		vint byte = (multiplier[g] | multiplier[g + 4] >> 4 << 6) & 0xff, nibble = multiplier[g + 4] & 15;
+		put_bits(word, whole, 8 * g, byte);
+		put_bits(word, AT(q4_k, scales) + 8, 8 * g + 4 * half, nibble);
+		multiplier[g] = byte & 63;
+		multiplier[g + 4] = nibble | byte >> 6 << 4;
 	}
 }
 
 INLINE void limit_to_six_bits(vint *multiplier)
 {
 	for (int g = 0; g < 8; g++)
-		multiplier[g] = (multiplier[g] | (multiplier[g] > 63)) & 63;
+		multiplier[g] = int_min(multiplier[g], splat_int(63));
 }
 
 /* q4_k and q5_k begin alike. */
@@ -101,10 +105,10 @@ OUTLINE void encode_with_six_bit_scales(batch *b, affine_search s, bool limited)
 		limit_to_six_bits(scales.of);
 		limit_to_six_bits(depths.of);
 	}
-	vint *packed = memset(FIELD(q4_k, scales), 0, 12 * sizeof(vint));
-	pack_six_bits(packed, packed + 8, 0, scales.of);
-	pack_six_bits(packed + 4, packed + 8, 4, depths.of);
-	vfloat scale = put_half(FIELD(q4_k, scale), scales.unit), depth = put_half(FIELD(q4_k, min_scale), depths.unit);
+	pack_six_bits(b->word, AT(q4_k, scales), 0, scales.of);
+	pack_six_bits(b->word, AT(q4_k, scales) + 4, 1, depths.of);
+	vfloat scale = put_half(b->word, AT(q4_k, scale), scales.unit),
+	       depth = put_half(b->word, AT(q4_k, min_scale), depths.unit);
 	for (int g = 0; g < 8; g++)
 		code_affine(b, &s, g, &fit[g], scale * to_float(scales.of[g]), depth * to_float(depths.of[g]));
 }
@@ -113,54 +117,81 @@ static void encode_q4_k(batch *b)
 {
 	affine_search s = { .size = 32, .top = 15, .trials = 21, .first = -1, .step = 0.1F };
 	encode_with_six_bit_scales(b, s, !b->weighted);
-	pack_bits(FIELD(q4_k, nibbles), b->code, DEPTH, 32, 0, 4);
+	pack_bits(WORDS(q4_k, nibbles), b->code, DEPTH, 32, 0, 4);
 }
 
 static void encode_q5_k(batch *b)
 {
 	affine_search s = { .size = 32, .top = 31, .trials = 16, .first = -0.5F, .step = 0.1F };
 	encode_with_six_bit_scales(b, s, true);
-	pack_bits(FIELD(q5_k, nibbles), b->code, DEPTH, 32, 0, 4);
-	pack_bits(FIELD(q5_k, high), b->code, DEPTH, 32, 4, 1);
+	pack_bits(WORDS(q5_k, nibbles), b->code, DEPTH, 32, 0, 4);
+	pack_bits(WORDS(q5_k, high), b->code, DEPTH, 32, 4, 1);
 }
 
-/* Each of these two leaves the codes of the groups' fits and 16 multipliers biased by 32, and returns their unit. */
-static vfloat fit_q3_k_weighted(vint *multiplier, batch *b)
+/* Codes a group of 16 for its stored scale, or where that is 0, as its fit did. */
+INLINE void code_symmetric_group(batch *b, int g, int reach, vfloat scale, vfloat fitted_gain)
 {
-	vfloat scale[16], group_weight[16];
-	weigh_block(b, 2, 16, group_weight);
-	for (int g = 0; g < 16; g++) {
-		symmetric_fit fit = fit_symmetric(b->x + 16 * g, b->weight + 16 * g, 16, 4);
-		code_symmetric_fit(b->code + 16 * g, b->x + 16 * g, 16, 4, fit.gain, ~(vmask){ 0 });
-		scale[g] = fit.scale;
+	vuint *code = b->code + 4 * g, fitted[4];
+	code_symmetric(code, b->x + 16 * g, reach, scale);
+	if (any(scale == 0)) {
+		code_symmetric_fit(fitted, b->x + 16 * g, 16, reach, fitted_gain);
+		mix_codes(code, fitted, 16, scale == 0);
 	}
-	symmetric_fit fit = fit_symmetric(scale, group_weight, 16, 32);
-	code_symmetric_fit(multiplier, scale, 16, 32, fit.gain, ~(vmask){ 0 });
-	return fit.scale;
 }
 
-static vfloat fit_q3_k(vint *multiplier, batch *b)
+OUTLINE void fit_symmetric_groups(vfloat *scale, vfloat *gain, const batch *b, float reach)
+{
+	for (int g = 0; g < 16; g++) {
+		symmetric_fit fit = fit_symmetric(b->x + 16 * g, b->weight + 16 * g, 16, reach);
+		scale[g] = fit.scale;
+		gain[g] = fit.gain;
+	}
+}
+
+/* The multipliers of q3_k are codes too, of levels from -32 to 31. */
+INLINE vfloat q3_k_multiplier(const vuint *multipliers, int g)
+{
+	return to_float((vint)(multipliers[g / 4] >> (uint32_t)(g % 4 * 8) & 0xff) - 32);
+}
+
+static void code_q3_k_weighted(batch *b, vuint *multipliers)
+{
+	vfloat scale[16], gain[16], group_weight[16];
+	weigh_block(b, 2, 16, group_weight);
+	fit_symmetric_groups(scale, gain, b, Q3_REACH);
+	symmetric_fit fit = fit_symmetric(scale, group_weight, 16, 32);
+	code_symmetric_fit(multipliers, scale, 16, 32, fit.gain);
+	vfloat unit = put_half(b->word, AT(q3_k, scale), fit.scale);
+	for (int g = 0; g < 16; g++)
+		code_symmetric_group(b, g, Q3_REACH, unit * q3_k_multiplier(multipliers, g), gain[g]);
+}
+
+static void code_q3_k(batch *b, vuint *multipliers)
 {
 	vfloat scale[16];
-	weigh_by_square(b);
-	descend_signed(scale, b, 4);
-	vfloat extreme = extreme_of(scale, 16), gain = -32 / extreme;
-	for (int g = 0; g < 16; g++)
-		multiplier[g] = (extreme != 0) & to_int(symmetric_level(gain * scale[g], 32) + 32);
-	return only_if(extreme != 0, 1 / gain);
+	descend_q3(scale, b);
+	vfloat extreme = extreme_of(scale, 16), gain = only_if(extreme != 0, -32 / extreme);
+	code_symmetric_fit(multipliers, scale, 16, 32, gain);
+	vfloat unit = put_half(b->word, AT(q3_k, scale), only_if(extreme != 0, 1 / gain));
+	for (int g = 0; g < 16; g++) {
+		vfloat stored = unit * q3_k_multiplier(multipliers, g);
+		code_symmetric(b->code + 4 * g, b->x + 16 * g, Q3_REACH, stored);
+		if (any(stored == 0)) {
+			vuint fitted[4];
+			code_symmetric_fit(fitted, b->level + 16 * g, 16, Q3_REACH, splat(1));
+			mix_codes(b->code + 4 * g, fitted, 16, stored == 0);
+		}
+	}
 }
 
 static void encode_q3_k(batch *b)
 {
-	vint multiplier[16] = { 0 };
-	vfloat unit =
-		put_half(FIELD(q3_k, scale), b->weighted ? fit_q3_k_weighted(multiplier, b) : fit_q3_k(multiplier, b));
-	for (int g = 0; g < 16; g++)
-		code_symmetric(b->code + 16 * g, b->x + 16 * g, 16, 4, unit * to_float(multiplier[g] - 32));
-	pack_bits(FIELD(q3_k, scales), multiplier, 16, 8, 0, 4);
-	pack_bits(FIELD(q3_k, scales) + 8, multiplier, 16, 4, 4, 2);
-	pack_bits(FIELD(q3_k, pairs), b->code, DEPTH, 32, 0, 2);
-	pack_bits(FIELD(q3_k, high), b->code, DEPTH, 32, 2, 1);
+	vuint multipliers[4];
+	(b->weighted ? code_q3_k_weighted : code_q3_k)(b, multipliers);
+	pack_bits(WORDS(q3_k, scales), multipliers, 16, 8, 0, 4);
+	pack_bits(WORDS(q3_k, scales) + 2, multipliers, 16, 4, 4, 2);
+	pack_bits(WORDS(q3_k, pairs), b->code, DEPTH, 32, 0, 2);
+	pack_bits(WORDS(q3_k, high), b->code, DEPTH, 32, 2, 1);
 }
 
 static void encode_q6_k(batch *b)
@@ -168,32 +199,23 @@ static void encode_q6_k(batch *b)
 	vfloat scale[16], group_gain[16];
 	if (!b->weighted)
 		weigh_by_square(b);
-	for (int g = 0; g < 16; g++) {
-		symmetric_fit fit = fit_symmetric(b->x + 16 * g, b->weight + 16 * g, 16, 32);
-		scale[g] = fit.scale;
-		group_gain[g] = fit.gain;
-	}
+	fit_symmetric_groups(scale, group_gain, b, 32);
 	vfloat extreme = extreme_of(scale, 16), gain = -128 / extreme;
 	vmask matters = magnitude(extreme) >= NEGLIGIBLE;
-	vfloat unit = put_half(FIELD(q6_k, scale), only_if(matters, 1 / gain));
+	vfloat unit = put_half(b->word, AT(q6_k, scale), only_if(matters, 1 / gain));
 	for (int g = 0; g < 16; g++) {
-		vfloat multiplier = only_if(matters, lesser(nearest(gain * scale[g]), splat(127))),
-		       stored = unit * multiplier;
-		FIELD(q6_k, scales)[g] = to_int(multiplier) & 0xff;
-		code_symmetric(b->code + 16 * g, b->x + 16 * g, 16, 32, stored);
-		if (any(stored == 0))
-			code_symmetric_fit(b->code + 16 * g, b->x + 16 * g, 16, 32, only_if(matters, group_gain[g]),
-			                   stored == 0);
+		vint multiplier = matters & int_min(nearest_int(gain * scale[g]), splat_int(127));
+		put_bits(b->word, AT(q6_k, scales), 8 * g, multiplier & 0xff);
+		code_symmetric_group(b, g, 32, unit * to_float(multiplier), only_if(matters, group_gain[g]));
 	}
-	pack_bits(FIELD(q6_k, nibbles), b->code, DEPTH, 64, 0, 4);
-	pack_bits(FIELD(q6_k, pairs), b->code, DEPTH, 32, 4, 2);
+	pack_bits(WORDS(q6_k, nibbles), b->code, DEPTH, 64, 0, 4);
+	pack_bits(WORDS(q6_k, pairs), b->code, DEPTH, 32, 4, 2);
 }
 
 static void encode_iq4_xs(batch *b)
 {
 	codebook book = make_codebook();
 	vfloat scale[8];
-	vint multiplier[8];
 	if (b->weighted)
 		weigh_by_importance(b, 0, DEPTH, sum_of_squares(b->x, DEPTH) * (2.0F / DEPTH));
 	else
@@ -202,15 +224,14 @@ static void encode_iq4_xs(batch *b)
 		scale[g] = fit_codebook(&book, b->x + 32 * g, b->weight + 32 * g);
 	/* This type codes for its unit as it was before rounding to f16. */
 	vfloat unit = -extreme_of(scale, 8) / 32, gain = only_if(unit != 0, 1 / unit);
-	put_half(FIELD(iq4_xs, scale), unit);
+	put_half(b->word, AT(iq4_xs, scale), unit);
 	for (int g = 0; g < 8; g++) {
-		vfloat level = symmetric_level(gain * scale[g], 32);
-		multiplier[g] = to_int(level) + 32;
-		code_by_codebook(b->code + 32 * g, &book, b->x + 32 * g, unit * level);
+		vint multiplier = code_between(gain * scale[g], -32, 31);
+		put_bits(b->word, AT(iq4_xs, scales_low), 4 * g, multiplier & 15);
+		put_bits(b->word, AT(iq4_xs, scales_high), 2 * g, multiplier >> 4);
+		code_by_codebook(b->code + 8 * g, &book, b->x + 32 * g, unit * to_float(multiplier - 32));
 	}
-	pack_bits(FIELD(iq4_xs, scales_low), multiplier, 8, 1, 0, 4);
-	pack_bits(FIELD(iq4_xs, scales_high), multiplier, 8, 1, 4, 2);
-	pack_bits(FIELD(iq4_xs, nibbles), b->code, DEPTH, 16, 0, 4);
+	pack_bits(WORDS(iq4_xs, nibbles), b->code, DEPTH, 16, 0, 4);
 }
 
 #endif

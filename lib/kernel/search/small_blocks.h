@@ -8,15 +8,28 @@
 
 enum { SMALL = 32, SMALL_BLOCKS = DEPTH / SMALL };
 
-/* A block ends with its codes: any fifth bits, then the nibbles. Returns where the next one starts. */
-OUTLINE vint *put_small_codes(vint *byte, const vint *code, int bits)
+/* Writes a word that may begin in the middle of another. */
+INLINE void put_word(vuint *word, size_t offset, vuint value)
 {
+	put_bits(word, offset, 0, (vint)value & 0xffff);
+	put_bits(word, offset + 2, 0, (vint)(value >> 16));
+}
+
+/* A block ends with its codes: any fifth bits, then the nibbles. Returns where the next one starts. */
+OUTLINE vuint *put_small_codes(vuint *word, size_t offset, const vuint *code, int bits)
+{
+	vuint nibbles[4], high = { 0 };
 	if (bits == 5) {
-		pack_bits(byte, code, SMALL, 1, 4, 1);
-		byte += SMALL / 8;
+		/* The product moves bit 4 of each byte into the top four bits. */
+		for (uint32_t i = 0; i < SMALL / 4; i++)
+			high |= (code[i] & 0x10101010) * 0x01020408 >> 28 << 4 * i;
+		put_word(word, offset, high);
+		offset += 4;
 	}
-	pack_bits(byte, code, SMALL, SMALL / 2, 0, 4);
-	return byte + SMALL / 2;
+	pack_bits(nibbles, code, SMALL, SMALL / 2, 0, 4);
+	for (int i = 0; i < 4; i++, offset += 4)
+		put_word(word, offset, nibbles[i]);
+	return word + (offset + 3) / 4;
 }
 
 static void weigh_by_rows(batch *b)
@@ -27,14 +40,14 @@ static void weigh_by_rows(batch *b)
 
 OUTLINE void encode_small_symmetric(batch *b, int bits)
 {
-	float reach = (float)(1 << (bits - 1));
-	vint *byte = b->byte;
+	int reach = 1 << (bits - 1);
+	vuint *word = b->word;
 	weigh_by_rows(b);
 	for (int at = 0; at < DEPTH; at += SMALL) {
-		symmetric_fit fit = fit_symmetric(b->x + at, b->weight + at, SMALL, reach);
-		code_symmetric_fit(b->code + at, b->x + at, SMALL, reach, fit.gain, ~(vmask){ 0 });
-		put_half(byte, fit.scale);
-		byte = put_small_codes(byte + 2, b->code + at, bits);
+		symmetric_fit fit = fit_symmetric(b->x + at, b->weight + at, SMALL, (float)reach);
+		code_symmetric_fit(b->code, b->x + at, SMALL, reach, fit.gain);
+		put_half(word, 0, fit.scale);
+		word = put_small_codes(word, 2, b->code, bits);
 	}
 }
 
@@ -42,14 +55,14 @@ OUTLINE void encode_small_affine(batch *b, int bits)
 {
 	affine_search s = weighted_search(SMALL, (float)((1 << bits) - 1));
 	affine_fit fit[SMALL_BLOCKS];
-	vint *byte = b->byte;
+	vuint *word = b->word;
 	weigh_by_rows(b);
 	fit_affine(fit, b, &s);
 	for (int g = 0; g < SMALL_BLOCKS; g++) {
-		code_affine_fit(b, &s, g, &fit[g], ~(vmask){ 0 });
-		put_half(byte, fit[g].scale);
-		put_half(byte + 2, fit[g].offset);
-		byte = put_small_codes(byte + 4, b->code + g * SMALL, bits);
+		code_affine_fit(b->code, b->x + g * SMALL, &s, fit[g].grid);
+		put_half(word, 0, fit[g].scale);
+		put_half(word, 2, fit[g].offset);
+		word = put_small_codes(word, 4, b->code, bits);
 	}
 }
 
@@ -76,16 +89,16 @@ static void encode_q5_1(batch *b)
 static void encode_iq4_nl(batch *b)
 {
 	codebook book = make_codebook();
-	vint *byte = b->byte;
+	vuint *word = b->word;
 	if (!b->weighted)
 		weigh_by_square(b);
 	for (int at = 0; at < DEPTH; at += SMALL) {
 		if (b->weighted)
 			weigh_by_importance(b, at, SMALL, sum_of_squares(b->x + at, SMALL) * (2.0F / SMALL));
 		vfloat scale = fit_codebook(&book, b->x + at, b->weight + at);
-		code_by_codebook(b->code + at, &book, b->x + at, scale);
-		put_half(byte, scale);
-		byte = put_small_codes(byte + 2, b->code + at, 4);
+		code_by_codebook(b->code, &book, b->x + at, scale);
+		put_half(word, 0, scale);
+		word = put_small_codes(word, 2, b->code, 4);
 	}
 }
 

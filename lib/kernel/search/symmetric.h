@@ -34,72 +34,96 @@ INLINE vmask challenge(contest *c, moments m)
 	return better;
 }
 
-INLINE vfloat symmetric_level(vfloat place, float reach)
+/* Trial t sends the extreme value to -(reach + t / 10), for t from -9 to 9. */
+enum { TENTHS = 9, SYMMETRIC_WAYS = 5 };
+
+typedef struct symmetric_trial {
+	vfloat gain;
+	moments sum;
+} symmetric_trial;
+
+typedef struct symmetric_group {
+	vfloat wx[32];
+	const vfloat *x, *w;
+	int size;
+	float reach;
+} symmetric_group;
+
+INLINE void aim_trials(symmetric_trial *trial, int first, int last, float reach, vfloat extreme)
 {
-	return clamp(nearest(place), -reach, reach - 1);
+	UNROLLED
+	for (int t = first; t <= last; t++)
+		trial[t].gain = -(reach + 0.1F * (float)t) / extreme;
 }
 
-enum { SYMMETRIC_TRIALS = 19, SYMMETRIC_WAYS = 4 };
-
-/* Takes the moments of several trials side by side. */
-INLINE void sum_trials(moments *out, const vfloat *gain, int ways, const vfloat *x, const vfloat *w, const vfloat *wx,
-                       int size, float reach, bool may_undershoot)
+/* Takes the moments of several trials side by side. Only the wider ones can pass the ends of the range. */
+INLINE void sum_trials(symmetric_trial *trial, int first, int last, const symmetric_group *g)
 {
 	moments sum[SYMMETRIC_WAYS] = { 0 };
-	for (int i = 0; i < size; i++) {
+	for (int i = 0; i < g->size; i++) {
 		UNROLLED
-		for (int k = 0; k < ways; k++) {
-			vfloat l = at_most(round_even(gain[k] * x[i]), splat(reach - 1));
-			if (may_undershoot)
-				l = at_least(l, splat(-reach));
-			sum[k].wlx += wx[i] * l;
-			sum[k].wll += w[i] * l * l;
+		for (int t = first; t <= last; t++) {
+			vfloat l = round_even(trial[t].gain * g->x[i]);
+			if (t >= -5)
+				l = at_most(l, g->reach - 1);
+			if (t >= 5)
+				l = at_least(l, -g->reach);
+			sum[t - first].wlx += g->wx[i] * l;
+			sum[t - first].wll += g->w[i] * l * l;
 		}
 	}
 	UNROLLED
-	for (int k = 0; k < ways; k++)
-		out[k] = sum[k];
+	for (int t = first; t <= last; t++)
+		trial[t].sum = sum[t - first];
 }
 
-/* Tries sending the extreme value to -reach, and then to each tenth within 0.9 of it. */
+INLINE vfloat judge_trials(contest *best, vfloat gain, const symmetric_trial *trial, int first, int last)
+{
+	UNROLLED
+	for (int t = first; t <= last; t++)
+		gain = pick(challenge(best, trial[t].sum), trial[t].gain, gain);
+	return gain;
+}
+
+/* Trial 0 opens the contest, and the others follow in order. The divisions of aiming and judging are dealt out between
+ * the sums, which hide them. */
 OUTLINE symmetric_fit fit_symmetric(const vfloat *x, const vfloat *w, int size, float reach)
 {
-	static const float tenths[SYMMETRIC_TRIALS] = {
-		0, -9, -8, -7, -6, -5, -4, -3, -2, -1, 1, 2, 3, 4, 5, 6, 7, 8, 9
-	};
-	vfloat extreme = extreme_of(x, size), wx[32], gain[SYMMETRIC_TRIALS];
+	symmetric_trial trials[2 * TENTHS + 1], *trial = trials + TENTHS;
+	symmetric_group g;
+	g.x = x;
+	g.w = w;
+	g.size = size;
+	g.reach = reach;
+	vfloat extreme = extreme_of(x, size);
 	vmask matters = magnitude(extreme) >= NEGLIGIBLE;
-	moments sum[SYMMETRIC_TRIALS];
+	extreme = pick(matters, extreme, splat(__builtin_inff()));
+	aim_trials(trial, 0, 4, reach, extreme);
 	for (int i = 0; i < size; i++)
-		wx[i] = w[i] * x[i];
-	for (int t = 0; t < SYMMETRIC_TRIALS; t++)
-		gain[t] = only_if(matters, -(reach + 0.1F * tenths[t]) / extreme);
-	for (int t = 0; t < 12; t += 4)
-		sum_trials(sum + t, gain + t, 4, x, w, wx, size, reach, false);
-	sum_trials(sum + 12, gain + 12, 3, x, w, wx, size, reach, true);
-	sum_trials(sum + 15, gain + 15, 4, x, w, wx, size, reach, true);
-
-	contest best = open_contest(sum[0], sum[0].wll != 0);
-	vfloat best_gain = gain[0];
-	for (int t = 1; t < SYMMETRIC_TRIALS; t++)
-		best_gain = pick(challenge(&best, sum[t]), gain[t], best_gain);
-	return (symmetric_fit){ only_if(matters, best.scale), best_gain };
+		g.wx[i] = w[i] * x[i];
+	aim_trials(trial, -9, -6, reach, extreme);
+	sum_trials(trial, 0, 4, &g);
+	contest best = open_contest(trial[0].sum, trial[0].sum.wll != 0);
+	aim_trials(trial, -5, -1, reach, extreme);
+	sum_trials(trial, -9, -6, &g);
+	aim_trials(trial, 5, 9, reach, extreme);
+	vfloat gain = judge_trials(&best, trial[0].gain, trial, -9, -6);
+	sum_trials(trial, -5, -1, &g);
+	gain = judge_trials(&best, gain, trial, -5, -1);
+	gain = judge_trials(&best, gain, trial, 1, 4);
+	sum_trials(trial, 5, 9, &g);
+	gain = judge_trials(&best, gain, trial, 5, 9);
+	return (symmetric_fit){ only_if(matters, best.scale), gain };
 }
 
-/* Sets the codes of a fit, in the lanes chosen. */
-OUTLINE void code_symmetric_fit(vint *code, const vfloat *x, int size, float reach, vfloat gain, vmask lanes)
-{
-	for (int i = 0; i < size; i++)
-		code[i] = (lanes & (gain != 0) & to_int(symmetric_level(gain * x[i], reach) + reach)) |
-		          (~lanes & code[i]);
+OUTLINE void code_symmetric_fit(vuint *code, const vfloat *x, int size, int reach, vfloat gain){
+	FILL_CODES(code, size, i, (gain != 0) & code_between(gain * x[i], -reach, reach - 1))
 }
 
-/* Codes a group for the scale that was stored. Where that is 0, the codes stay as they are. */
-OUTLINE void code_symmetric(vint *code, const vfloat *x, int size, float reach, vfloat scale)
+/* Codes a group of 16 for the scale that was stored. Where that is 0, the caller puts the codes of the fit. */
+OUTLINE void code_symmetric(vuint *code, const vfloat *x, int reach, vfloat scale)
 {
-	vmask lanes = scale != 0;
-	for (int i = 0; i < size; i++)
-		code[i] = (lanes & to_int(symmetric_level(x[i] / scale, reach) + reach)) | (~lanes & code[i]);
+	FILL_CODES(code, 16, i, code_between(x[i] / scale, -reach, reach - 1))
 }
 
 #endif

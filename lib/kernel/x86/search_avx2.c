@@ -2,11 +2,12 @@
 #include <immintrin.h>
 
 #define LANES 8
+#define HOT_UNROLL 8
 #include "kernel/search/encoders.h"
 
-INLINE bool any(vmask mask)
+INLINE unsigned lane_bits(vmask mask)
 {
-	return _mm256_movemask_ps((__m256)mask);
+	return (unsigned)_mm256_movemask_ps((__m256)mask);
 }
 
 INLINE vfloat pick(vmask mask, vfloat yes, vfloat no)
@@ -24,15 +25,19 @@ INLINE vfloat greater(vfloat a, vfloat b)
 	return _mm256_max_ps(a, b);
 }
 
-/* Comparing the bits as integers leaves the floating-point units free. */
-INLINE vfloat at_most(vfloat value, vfloat limit)
+INLINE vint int_min(vint a, vint b)
 {
-	return (vfloat)_mm256_min_epi32((__m256i)value, (__m256i)limit);
+	return (vint)_mm256_min_epi32((__m256i)a, (__m256i)b);
 }
 
-INLINE vfloat at_least(vfloat value, vfloat limit)
+INLINE vint int_max(vint a, vint b)
 {
-	return (vfloat)_mm256_min_epu32((__m256i)value, (__m256i)limit);
+	return (vint)_mm256_max_epi32((__m256i)a, (__m256i)b);
+}
+
+INLINE vuint uint_min(vuint a, vuint b)
+{
+	return (vuint)_mm256_min_epu32((__m256i)a, (__m256i)b);
 }
 
 INLINE vfloat round_even(vfloat value)

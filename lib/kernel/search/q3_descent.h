@@ -1,0 +1,163 @@
+/* The descent of q3_k without importance: groups of 16, levels from -4 to 3, weighted by the squares.
+ *
+ * Most groups never move, and the rest move a level or two. So a cheap test finds the elements that might move, and
+ * only those get the exact arithmetic, in the order that whole sweeps would reach them. */
+#ifndef CK_KERNEL_SEARCH_Q3_DESCENT_H
+#define CK_KERNEL_SEARCH_Q3_DESCENT_H
+
+#include "kernel/search/descent.h"
+
+enum { Q3_SIZE = 16, Q3_GROUPS = DEPTH / Q3_SIZE, Q3_REACH = 4, ALL_UNTRIED = (1 << Q3_SIZE) - 1 };
+
+typedef struct q3_fit {
+	vfloat gain; /* of the first levels; 0 for a negligible group */
+	moments sum;
+} q3_fit;
+
+/* An element is offered the level nearest to x * (wll - w l l) / (wlx - w x l). That is the level l which it has if
+ * |x wll - l wlx| is below half the divisor, or if the end of the range holds it there. */
+typedef struct rest_test {
+	vfloat wlx, wll, low, high, bound; /* all but the bound are doubled */
+} rest_test;
+
+/* The margin is a hundred times what rounding can do, unless the sums are near underflow; then nothing passes. */
+INLINE rest_test rest_test_for(moments sum)
+{
+	return (rest_test){ 2 * sum.wlx, 2 * sum.wll, -2 * Q3_REACH * sum.wlx, 2 * (Q3_REACH - 1) * sum.wlx,
+		            0.9995F * sum.wlx - 1e-33F };
+}
+
+/* Below the test's bound, the element stays. */
+INLINE vfloat unrest(const rest_test *test, vfloat x, vfloat level, vfloat wxl)
+{
+	return magnitude(greater(lesser(x * test->wll, test->high), test->low) - level * test->wlx) + wxl;
+}
+
+INLINE vfloat first_level(vfloat gain, vfloat x)
+{
+	return at_most(round_even(gain * x), Q3_REACH - 1);
+}
+
+/* Gives a group its first levels. Returns the lanes that might move: a move needs a positive wlx, so those
+ * with a negative gain never do. */
+INLINE unsigned start_q3(q3_fit *fit, vfloat *level, const vfloat *x)
+{
+	vfloat extreme = extreme_of(x, Q3_SIZE), wxl[Q3_SIZE], worst = { 0 };
+	vmask matters = magnitude(extreme) >= NEGLIGIBLE;
+	vfloat gain = only_if(matters, -Q3_REACH / extreme);
+	moments sum = { 0 };
+	UNROLL(HOT_UNROLL)
+	for (int i = 0; i < Q3_SIZE; i++) {
+		vfloat w = x[i] * x[i], l = first_level(gain, x[i]);
+		level[i] = l;
+		sum.wlx += wxl[i] = w * x[i] * l;
+		sum.wll += w * l * l;
+	}
+	*fit = (q3_fit){ gain, sum };
+	rest_test test = rest_test_for(sum);
+	UNROLL(HOT_UNROLL)
+	for (int i = 0; i < Q3_SIZE; i++)
+		worst = greater(worst, unrest(&test, x[i], level[i], wxl[i]));
+	return lane_bits((gain > 0) & ~(worst < test.bound));
+}
+
+/* A group that might move, taken out of its lane: here a vector holds consecutive elements. */
+typedef struct walker {
+	vfloat level[Q3_SIZE / LANES];
+	const float *x;
+	int group, lane;
+	unsigned step;    /* step s visits element s % 16, in sweep s / 16 */
+	unsigned untried; /* a bit for each element, cleared when it is refused a move and set again by any move */
+} walker;
+
+/* The next move of each walker, with a walker in each lane. */
+typedef struct move_list {
+	union {
+		vfloat vector[Q3_GROUPS];
+		float of[Q3_GROUPS * LANES];
+	} x, level, wlx, wll;
+	walker *walker[Q3_GROUPS * LANES];
+} move_list;
+
+/* Takes a walker to its next element that might move, and lists it if there is one. This has no branch, because nothing
+ * could predict it. */
+INLINE void walk(move_list *moves, int *count, walker *w, float wlx, float wll)
+{
+	rest_test test = rest_test_for((moments){ splat(wlx), splat(wll) });
+	unsigned resting = 0;
+	UNROLLED
+	for (int k = 0; k < Q3_SIZE / LANES; k++) {
+		vfloat x = load_floats(w->x + k * LANES), l = w->level[k];
+		resting |= lane_bits(unrest(&test, x, l, x * x * x * l) < test.bound) << k * LANES;
+	}
+	unsigned restless = w->untried & ~resting, ahead = (restless << Q3_SIZE | restless) >> w->step % Q3_SIZE;
+	w->step += (unsigned)__builtin_ctz(ahead | 1U << Q3_SIZE);
+	unsigned i = w->step % Q3_SIZE;
+	moves->walker[*count] = w;
+	moves->x.of[*count] = w->x[i];
+	moves->level.of[*count] = ((const float *)w->level)[i];
+	moves->wlx.of[*count] = wlx;
+	moves->wll.of[*count] = wll;
+	*count += (restless != 0) & (w->step < MAX_SWEEPS * Q3_SIZE);
+}
+
+/* Tries the listed moves, and lists the next ones in their place. */
+INLINE int try_moves(move_list *moves, int count, q3_fit *fit, vfloat *level)
+{
+	for (int v = 0; v * LANES < count; v++) {
+		moments sum = { moves->wlx.vector[v], moves->wll.vector[v] };
+		vfloat x = moves->x.vector[v];
+		move_level(&sum, &moves->level.vector[v], x, x * x, Q3_REACH - 1, SIGNED_LEVELS);
+		moves->wlx.vector[v] = sum.wlx;
+		moves->wll.vector[v] = sum.wll;
+	}
+	for (int k = 0; k < count; k++) {
+		walker *w = moves->walker[k];
+		unsigned i = w->step++ % Q3_SIZE;
+		float *own = (float *)w->level + i, l = moves->level.of[k];
+		w->untried = (w->untried & ~(1U << i)) | (unsigned)(ck_load32(&l) != ck_load32(own)) * ALL_UNTRIED;
+		*own = level[w->group * Q3_SIZE + (int)i][w->lane] = l;
+		fit[w->group].sum.wlx[w->lane] = moves->wlx.of[k];
+		fit[w->group].sum.wll[w->lane] = moves->wll.of[k];
+	}
+	int next = 0;
+	for (int k = 0; k < count; k++)
+		walk(moves, &next, moves->walker[k], moves->wlx.of[k], moves->wll.of[k]);
+	return next;
+}
+
+/* Leaves each group's scale in `scale`, and its levels in the batch; a negligible group has the lowest. */
+OUTLINE void descend_q3(vfloat *scale, batch *b)
+{
+	q3_fit fit[Q3_GROUPS];
+	walker walkers[Q3_GROUPS * LANES], *w = walkers;
+	move_list moves = { 0 };
+	uint64_t restless[Q3_GROUPS * LANES / 64] = { 0 };
+	int count = 0;
+	for (int g = 0; g < Q3_GROUPS; g++)
+		restless[g * LANES / 64] |= (uint64_t)start_q3(&fit[g], b->level + g * Q3_SIZE, b->x + g * Q3_SIZE)
+		                            << g * LANES % 64;
+	for (unsigned part = 0; part < Q3_GROUPS * LANES / 64; part++)
+		for (uint64_t bits = restless[part]; bits; bits &= bits - 1, w++) {
+			unsigned index = 64 * part + (unsigned)__builtin_ctzll(bits);
+			int g = w->group = (int)(index / LANES), lane = w->lane = (int)(index % LANES);
+			w->x = b->source[lane] + g * Q3_SIZE;
+			w->step = 0;
+			w->untried = ALL_UNTRIED;
+			UNROLLED
+			for (int k = 0; k < Q3_SIZE / LANES; k++)
+				w->level[k] = first_level(splat(fit[g].gain[lane]), load_floats(w->x + k * LANES));
+			walk(&moves, &count, w, fit[g].sum.wlx[lane], fit[g].sum.wll[lane]);
+		}
+	while (count)
+		count = try_moves(&moves, count, fit, b->level);
+	for (int g = 0; g < Q3_GROUPS; g++) {
+		vmask negligible = fit[g].gain == 0;
+		scale[g] = only_if(~negligible, scale_of(fit[g].sum));
+		if (any(negligible))
+			for (int i = g * Q3_SIZE; i < (g + 1) * Q3_SIZE; i++)
+				b->level[i] = pick(negligible, splat(-Q3_REACH), b->level[i]);
+	}
+}
+
+#endif
