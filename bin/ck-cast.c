@@ -74,12 +74,21 @@ static int cast(ck_model *model, ck_error *err)
 }
 
 static const cli_option options[] = {
-	{ .name = "rule", .arg = "GLOB=TYPE", .take = take_rule, .words = CLI_TENSORS,
+	{ .name = "rule",
+	  .arg = "GLOB=TYPE",
+	  .take = take_rule,
+	  .words = CLI_TENSORS,
 	  .help = "give the tensors that match another type, or 'keep'; the first rule that matches wins" },
-	{ .name = "imatrix", .arg = "FILE", .text = &request.imatrix_path, .words = CLI_FILES,
+	{ .name = "imatrix",
+	  .arg = "FILE",
+	  .text = &request.imatrix_path,
+	  .words = CLI_FILES,
 	  .help = "quantize with llama-imatrix's importance matrix (GGUF or .dat)" },
-	{ .name = "pure", .flag = &request.pure, .help = "give every weight TYPE itself, not llama-quantize's mixture" },
-	{ .name = "sort", .flag = &request.sort,
+	{ .name = "pure",
+	  .flag = &request.pure,
+	  .help = "give every weight TYPE itself, not llama-quantize's mixture" },
+	{ .name = "sort",
+	  .flag = &request.sort,
 	  .help = "put any input's tensors in llama-quantize's order; a pipe's may go through a temporary file" },
 	{ 0 },
 };
@@ -89,19 +98,21 @@ static const cli_program program = {
 	.summary = "convert, quantize or dequantize tensors",
 	.operands = "TYPE [FILE...]",
 	.description =
-	        "A float TYPE applies to every float or quantized tensor. A block TYPE applies to those of two or more "
-	        "dimensions whose rows are whole blocks, and the others become f32. Integer and bool tensors pass "
-	        "unchanged. 'keep' changes only what --rule names.\n\n"
-	        "If the input has a general.architecture, TYPE means what it means to llama-quantize: norms stay as they "
-	        "are, sensitive tensors get more bits, and from a GGUF file the result is the same file.\n\n"
-	        " floats   f64 f32 f16 bf16\n"
-	        " blocks   q8_0 q4_0 q4_1 q5_0 q5_1 q2_k q3_k q4_k q5_k q6_k iq4_nl iq4_xs mxfp4\n"
-	        " recipes  q2_k_s q3_k_s q3_k_m q3_k_l q4_k_s q4_k_m q5_k_s q5_k_m mxfp4_moe\n\n"
-	        "An FP8 weight is multiplied by its scale, which is then dropped. Rounding is to nearest even. A finite "
-	        "value that would become infinite, or a NaN or infinity fed to a quantizer, is an error.",
+		"A float TYPE applies to every float or quantized tensor. A block TYPE applies to those of two or more "
+		"dimensions whose rows are whole blocks, and the others become f32. Integer and bool tensors pass "
+		"unchanged. 'keep' changes only what --rule names.\n\n"
+		"If the input has a general.architecture, TYPE means what it means to llama-quantize: norms stay as "
+	        "they "
+		"are, sensitive tensors get more bits, and from a GGUF file the result is the same file.\n\n"
+		" floats   f64 f32 f16 bf16\n"
+		" blocks   q8_0 q4_0 q4_1 q5_0 q5_1 q2_k q3_k q4_k q5_k q6_k iq4_nl iq4_xs mxfp4\n"
+		" recipes  q2_k_s q3_k_s q3_k_m q3_k_l q4_k_s q4_k_m q5_k_s q5_k_m mxfp4_moe\n\n"
+		"An FP8 weight is multiplied by its scale, which is then dropped. Rounding is to nearest even. A "
+	        "finite "
+		"value that would become infinite, or a NaN or infinity fed to a quantizer, is an error.",
 	.example = "ck-cast bf16 model.pt | ck-pack-safetensors -o half.safetensors\n"
-	           "ck-cast q4_k_m model.gguf | ck-pack-gguf -o model-q4_k_m.gguf\n"
-	           "ck-cast --dry-run --rule 'token_embd.*=q8_0' q4_k_m model.gguf | ck-list",
+		   "ck-cast q4_k_m model.gguf | ck-pack-gguf -o model-q4_k_m.gguf\n"
+		   "ck-cast --dry-run --rule 'token_embd.*=q8_0' q4_k_m model.gguf | ck-list",
 	.options = options,
 	.traits = CLI_COMPUTES | CLI_PARTS,
 	.choice = type_choice,

@@ -16,13 +16,18 @@ static int take_scale(const char *arg, ck_error *err)
 static int merge(ck_model *model, ck_error *err)
 {
 	adapter lora = { 0 };
-	int status = adapter_load(&lora, model, adapter_path, strength, err) < 0 ? -1 : adapter_merge(&lora, model, err);
+	int status =
+		adapter_load(&lora, model, adapter_path, strength, err) < 0 ? -1 : adapter_merge(&lora, model, err);
 	adapter_free(&lora);
 	return status;
 }
 
 static const cli_option options[] = {
-	{ .name = "adapter", .arg = "PATH", .text = &adapter_path, .required = true, .words = CLI_FILES,
+	{ .name = "adapter",
+	  .arg = "PATH",
+	  .text = &adapter_path,
+	  .required = true,
+	  .words = CLI_FILES,
 	  .help = "a PEFT adapter's folder, or its tensors beside an adapter_config.json" },
 	{ .name = "scale", .arg = "X", .take = take_scale, .help = "multiply the low-rank updates by X (default 1)" },
 	{ 0 },
@@ -31,11 +36,12 @@ static const cli_option options[] = {
 static const cli_program program = {
 	.name = "ck-lora",
 	.summary = "merge a LoRA adapter into its base model",
-	.description = "Adds each pair of factors to its weight, which keeps its dtype, and puts in the tensors that the "
-	               "adapter saved whole. The base has Hugging Face's names, so merge before ck-hf. Every tensor of the "
-	               "adapter is used, or it is an error; what cannot be merged by addition, such as DoRA, is refused.",
+	.description =
+		"Adds each pair of factors to its weight, which keeps its dtype, and puts in the tensors that the "
+		"adapter saved whole. The base has Hugging Face's names, so merge before ck-hf. Every tensor of the "
+		"adapter is used, or it is an error; what cannot be merged by addition, such as DoRA, is refused.",
 	.example = "ck-lora --adapter adapter/ base/ | ck-pack-safetensors -o merged.safetensors\n"
-	           "ck-lora --adapter adapter/ base/ | ck-hf base/ - | ck-cast q4_k_m | ck-pack-gguf -o merged.gguf",
+		   "ck-lora --adapter adapter/ base/ | ck-hf base/ - | ck-cast q4_k_m | ck-pack-gguf -o merged.gguf",
 	.options = options,
 	.traits = CLI_COMPUTES | CLI_PARTS,
 	.edit = merge,

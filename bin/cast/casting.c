@@ -57,7 +57,8 @@ static int check_importance(casting *job, ck_error *err)
 		const imatrix_entry *entry = imatrix_find(&job->importance, name);
 		found += entry != NULL;
 		/* llama-imatrix leaves out the head by default, and an embedding has no input. */
-		if (!is_block(job->types[i]) || recipe_is_embedding(name) || (!entry && strcmp(name, "output.weight") == 0))
+		if (!is_block(job->types[i]) || recipe_is_embedding(name) ||
+		    (!entry && strcmp(name, "output.weight") == 0))
 			continue;
 		if (entry && !entry_fits(entry, tensor))
 			return ck_fail(err,
@@ -65,12 +66,14 @@ static int check_importance(casting *job, ck_error *err)
 			               " (is it for another model?)",
 			               name, entry->count, experts_of(tensor) * ck_tensor_row_length(tensor));
 		if (!entry && request->recipe && request->recipe->needs_imatrix && job->types[i] == request->dtype)
-			return ck_fail(err, "no entry for '%s', which %s cannot do without", name, request->recipe->name);
+			return ck_fail(err, "no entry for '%s', which %s cannot do without", name,
+			               request->recipe->name);
 		if (!entry)
 			tally_add(&job->unweighted, tensor);
 	}
 	if (!found)
-		return ck_fail(err, "none of its %zu entries is named for a tensor of the input", job->importance.names.count);
+		return ck_fail(err, "none of its %zu entries is named for a tensor of the input",
+		               job->importance.names.count);
 	return 0;
 }
 
@@ -80,6 +83,16 @@ static const ck_tensor *cast_tensor(const casting *job, const ck_tensor *tensor,
 	if (is_block(dtype) && entry && entry_fits(entry, tensor))
 		return ck_op_quantize(job->model, tensor, dtype, entry->values, experts_of(tensor), err);
 	return ck_op_cast(job->model, tensor, dtype, err);
+}
+
+/* A weight that GPTQ, AWQ, bitsandbytes or the like has quantized, which to ck is plain integers. */
+static bool is_packed_weight(const ck_tensor *tensor)
+{
+	ck_dtype_kind kind = ck_dtype_kind_of(ck_tensor_dtype(tensor));
+	const char *name = ck_tensor_name(tensor);
+	return (kind == CK_KIND_SIGNED || kind == CK_KIND_UNSIGNED) && ck_tensor_rank(tensor) >= 2 &&
+	       (ck_ends_with(name, ".weight") || ck_ends_with(name, ".qweight") ||
+	        ck_ends_with(name, ".weight_packed") || ck_ends_with(name, "_proj_blocks"));
 }
 
 static int rebuild_list(casting *job, bool sorted, ck_error *err)
@@ -94,7 +107,10 @@ static int rebuild_list(casting *job, bool sorted, ck_error *err)
 		size_t i = sorted ? job->order[at] : at;
 		if (is_block(job->types[i]) && is_block(ck_tensor_dtype(tensors[i])))
 			tally_add(&job->requantized, tensors[i]);
-		const ck_tensor *tensor = job->types[i] == KEEP ? tensors[i] : cast_tensor(job, tensors[i], job->types[i], err);
+		if (job->types[i] == KEEP && job->request->dtype != KEEP && is_packed_weight(tensors[i]))
+			tally_add(&job->packed, tensors[i]);
+		const ck_tensor *tensor =
+			job->types[i] == KEEP ? tensors[i] : cast_tensor(job, tensors[i], job->types[i], err);
 		if (!job->dropped[i] && ck_model_add(job->model, ck_tensor_name(tensors[i]), tensor, err) < 0)
 			return -1;
 	}
@@ -114,8 +130,10 @@ static void report(const casting *job)
 	tell(cli_note, &job->halved, "f16 for", " whose rows are no multiple of 32");
 	tell(cli_note, &job->scaled, "applied and dropped the FP8 scales of", "");
 	tell(cli_note, &job->activation_scales, "dropped", " of activation scales for FP8 run-times");
+	tell(cli_warn, &job->packed, "left", " of integer weights (GPTQ, AWQ or the like) still quantized");
 	tell(cli_warn, &job->unweighted, "the importance matrix has no entry for", "");
-	tell(cli_warn, &job->requantized, "requantizing loses quality; if you can, start from the float weights of", "");
+	tell(cli_warn, &job->requantized, "requantizing loses quality; if you can, start from the float weights of",
+	     "");
 }
 
 static int describe(const casting *job, ck_error *err)

@@ -33,14 +33,14 @@ typedef struct casting {
 	ck_model *model;
 	bool has_architecture;
 	size_t count;
-	size_t *order;     /* llama-quantize's */
-	ck_dtype *types;   /* for each tensor */
-	bool *is_scale;    /* of some FP8 weight: it follows that weight, whatever TYPE says */
+	size_t *order;   /* llama-quantize's */
+	ck_dtype *types; /* for each tensor */
+	bool *is_scale;  /* of some FP8 weight: it follows that weight, whatever TYPE says */
 	bool *dropped;
-	ck_map names;      /* to indexes */
+	ck_map names; /* to indexes */
 	imatrix importance;
 	tally widened, enlarged, halved; /* their rows did not fit the type asked for */
-	tally unweighted, requantized, scaled, activation_scales;
+	tally packed, unweighted, requantized, scaled, activation_scales;
 	ck_arena arena;
 } casting;
 

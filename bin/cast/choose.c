@@ -32,7 +32,8 @@ static int choose_defaults(casting *job, ck_error *err)
 		bool spared = job->has_architecture && is_block(request->dtype) && !recipe_may_quantize(tensor);
 		job->types[i] = by_recipe || spared ? spared_type(tensor, request->dtype) : request->dtype;
 	}
-	if (by_recipe && recipe_choose(request->recipe, job->model, job->order, request->imatrix_path, job->types, err) < 0)
+	if (by_recipe &&
+	    recipe_choose(request->recipe, job->model, job->order, request->imatrix_path, job->types, err) < 0)
 		return -1;
 	for (size_t i = 0; i < job->count; i++)
 		if (!is_weight(job, i))
@@ -61,7 +62,8 @@ static int apply_rule(casting *job, const rule *wanted, bool *ruled, ck_error *e
 			if (!cli_matches(wanted->glob, name) || group_of(job, i) != reach)
 				continue;
 			if (reach == OUT_OF_REACH)
-				return ck_fail(err, "--rule '%s' matches only FP8 scales, which follow their weights", wanted->glob);
+				return ck_fail(err, "--rule '%s' matches only FP8 scales, which follow their weights",
+				               wanted->glob);
 			matched++;
 			taken += !ruled[i];
 			job->types[i] = ruled[i] ? job->types[i] : wanted->dtype;

@@ -27,7 +27,8 @@ static int read_entry(imatrix *matrix, const ck_tensor *sums, const ck_tensor *c
 		return -1;
 	for (uint64_t expert = 0; expert < experts; expert++, values += columns) {
 		if (!isfinite(samples[expert]) || samples[expert] < 0)
-			return ck_fail(err, "has the count %g, which must be finite and not negative", (double)samples[expert]);
+			return ck_fail(err, "has the count %g, which must be finite and not negative",
+			               (double)samples[expert]);
 		if (samples[expert] > 0 && imatrix_average(values, columns, samples[expert], err) < 0)
 			return -1;
 		/* An expert that calibration never reached: all columns matter alike. */
@@ -50,7 +51,8 @@ static int read_entries(imatrix *matrix, ck_model *file, ck_error *err)
 		if (!other_name)
 			return -1;
 		const ck_tensor *other = ck_model_find(file, other_name);
-		if (is_sums ? read_entry(matrix, tensor, other, err) < 0 : !other && ck_fail(err, "has counts but no sums"))
+		if (is_sums ? read_entry(matrix, tensor, other, err) < 0
+		            : !other && ck_fail(err, "has counts but no sums"))
 			return ck_context(err, "entry '%.*s'", stem, name);
 	}
 	return matrix->names.count ? 0 : ck_fail(err, "not an importance matrix: no tensor's name ends in " SUMS);

@@ -22,8 +22,9 @@ int imatrix_average(float *sums, uint64_t count, float samples, ck_error *err)
 	for (uint64_t i = 0; i < count; i++) {
 		sums[i] /= samples;
 		if (!isfinite(sums[i]) || sums[i] < 0)
-			return ck_fail(err, "column %" PRIu64 " has the importance %g, which must be finite and not negative",
-			               i, (double)sums[i]);
+			return ck_fail(
+				err, "column %" PRIu64 " has the importance %g, which must be finite and not negative",
+				i, (double)sums[i]);
 	}
 	return 0;
 }

@@ -145,12 +145,36 @@ static const struct {
 
 /* Parts of the names of tensors that are small, sensitive, or used by operations that take only floats. */
 static const char *const spared[] = {
-	"_norm.weight", "ffn_gate_inp.weight", "altup", "laurel", "per_layer_model_proj", "ssm_conv1d",
-	"shortconv.conv.weight", "time_mix_first.weight", "time_mix_w0.weight", "time_mix_w1.weight",
-	"time_mix_w2.weight", "time_mix_v0.weight", "time_mix_v1.weight", "time_mix_v2.weight", "time_mix_a0.weight",
-	"time_mix_a1.weight", "time_mix_a2.weight", "time_mix_g1.weight", "time_mix_g2.weight",
-	"time_mix_decay_w1.weight", "time_mix_decay_w2.weight", "time_mix_lerp_fused.weight", "attn_rel_b.weight",
-	".position_embd", "sam.pos_embd", "sam.neck.", "sam.net_", ".rel_pos", ".patch_embd", ".patch_merger",
+	"_norm.weight",
+	"ffn_gate_inp.weight",
+	"altup",
+	"laurel",
+	"per_layer_model_proj",
+	"ssm_conv1d",
+	"shortconv.conv.weight",
+	"time_mix_first.weight",
+	"time_mix_w0.weight",
+	"time_mix_w1.weight",
+	"time_mix_w2.weight",
+	"time_mix_v0.weight",
+	"time_mix_v1.weight",
+	"time_mix_v2.weight",
+	"time_mix_a0.weight",
+	"time_mix_a1.weight",
+	"time_mix_a2.weight",
+	"time_mix_g1.weight",
+	"time_mix_g2.weight",
+	"time_mix_decay_w1.weight",
+	"time_mix_decay_w2.weight",
+	"time_mix_lerp_fused.weight",
+	"attn_rel_b.weight",
+	".position_embd",
+	"sam.pos_embd",
+	"sam.neck.",
+	"sam.net_",
+	".rel_pos",
+	".patch_embd",
+	".patch_merger",
 };
 
 /* Models that llama.cpp knows as 70B by their depth. */
@@ -344,7 +368,8 @@ int recipe_choose(const recipe *chosen, ck_model *model, const size_t *order, bo
 			facts |= position_facts(values_seen++, whole.values);
 		/* A layer of experts has several down projections, so counting them would not give its number. */
 		if (facts & DOWN)
-			facts |= position_facts(whole.experts > 1 ? (uint64_t)layer_of(name) : downs_seen++, whole.layers);
+			facts |= position_facts(whole.experts > 1 ? (uint64_t)layer_of(name) : downs_seen++,
+			                        whole.layers);
 		types[order[i]] = look_up(chosen, facts);
 	}
 	return 0;

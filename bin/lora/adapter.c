@@ -20,15 +20,16 @@ static const struct ending {
 	part part;
 	bool is_embedding;
 } endings[] = {
-	{ ".lora_A.weight", FACTOR_A, false },  { ".lora_A.default.weight", FACTOR_A, false },
-	{ ".lora_B.weight", FACTOR_B, false },  { ".lora_B.default.weight", FACTOR_B, false },
-	{ ".lora_B.bias", BIAS, false },        { ".lora_B.default.bias", BIAS, false },
+	{ ".lora_A.weight", FACTOR_A, false },   { ".lora_A.default.weight", FACTOR_A, false },
+	{ ".lora_B.weight", FACTOR_B, false },   { ".lora_B.default.weight", FACTOR_B, false },
+	{ ".lora_B.bias", BIAS, false },         { ".lora_B.default.bias", BIAS, false },
 	{ ".lora_embedding_A", FACTOR_A, true }, { ".lora_embedding_A.default", FACTOR_A, true },
 	{ ".lora_embedding_B", FACTOR_B, true }, { ".lora_embedding_B.default", FACTOR_B, true },
 };
 
 /* What PEFT's wrappers add within the name of a tensor that is saved whole. */
-static const char *const wrapper_parts[] = { ".base_layer.", ".modules_to_save.default.", ".modules_to_save.", ORIGINAL };
+static const char *const wrapper_parts[] = { ".base_layer.", ".modules_to_save.default.", ".modules_to_save.",
+	                                     ORIGINAL };
 
 change *adapter_find(const adapter *lora, const char *name)
 {
@@ -85,7 +86,10 @@ static int add_factor(adapter *lora, const char *name, const struct ending *endi
 		return ck_fail(err, "its module has the factors of both a layer and an embedding");
 	owner->module = module;
 	owner->is_embedding = ending->is_embedding;
-	return fill(ending->part == FACTOR_A ? &owner->a : ending->part == FACTOR_B ? &owner->b : &owner->bias, tensor, err);
+	return fill(ending->part == FACTOR_A   ? &owner->a
+	            : ending->part == FACTOR_B ? &owner->b
+	                                       : &owner->bias,
+	            tensor, err);
 }
 
 static int add_saved(adapter *lora, const char *name, const ck_tensor *tensor, ck_error *err)
@@ -131,8 +135,8 @@ static int set_scale(const adapter *lora, change *update, double strength, ck_er
 	if (update->a && (ck_tensor_rank(update->a) < 2 || ck_tensor_rank(update->b) < 2))
 		return ck_fail(err, "its factors are not matrices");
 	if (update->a && (double)ck_tensor_shape(update->a)[0] != rank)
-		return ck_fail(err, "has rank %" PRIu64 ", but adapter_config.json says %g", ck_tensor_shape(update->a)[0],
-		               rank);
+		return ck_fail(err, "has rank %" PRIu64 ", but adapter_config.json says %g",
+		               ck_tensor_shape(update->a)[0], rank);
 	double alpha = patterned_value(&lora->config.alpha, update->module);
 	update->scale = (float)(strength * alpha / (lora->config.rank_stabilized ? sqrt(rank) : rank));
 	return 0;
@@ -168,7 +172,8 @@ static const char *find_files(adapter *lora, const char *path, ck_error *err)
 	const char *slash = strrchr(path, '/');
 	if (!S_ISDIR(status.st_mode)) {
 		lora->path = path;
-		return ck_print(&lora->arena, err, "%.*sadapter_config.json", slash ? (int)(slash + 1 - path) : 0, path);
+		return ck_print(&lora->arena, err, "%.*sadapter_config.json", slash ? (int)(slash + 1 - path) : 0,
+		                path);
 	}
 	const char *separator = slash && !slash[1] ? "" : "/";
 	for (size_t i = 0; i < CK_COUNT(names); i++) {
@@ -177,7 +182,8 @@ static const char *find_files(adapter *lora, const char *path, ck_error *err)
 		if (access(lora->path, F_OK) == 0)
 			return ck_print(&lora->arena, err, "%s%sadapter_config.json", path, separator);
 	}
-	ck_error_set(err, CK_ERROR_FAILED, "%s: not a PEFT adapter: it has neither %s nor %s", path, names[0], names[1]);
+	ck_error_set(err, CK_ERROR_FAILED, "%s: not a PEFT adapter: it has neither %s nor %s", path, names[0],
+	             names[1]);
 	return NULL;
 }
 

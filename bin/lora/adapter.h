@@ -8,9 +8,9 @@
 
 /* All that an adapter does to one tensor. */
 typedef struct change {
-	const char *name;       /* the tensor's, in the model that was trained */
-	const char *module;     /* if it has factors or a bias */
-	const ck_tensor *saved; /* replaces the base's, before anything is added */
+	const char *name;          /* the tensor's, in the model that was trained */
+	const char *module;        /* if it has factors or a bias */
+	const ck_tensor *saved;    /* replaces the base's, before anything is added */
 	const ck_tensor *original; /* what `saved` was before training */
 	const ck_tensor *a, *b;
 	const ck_tensor *bias; /* lora_B's, for a tensor that is a bias */

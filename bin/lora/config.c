@@ -51,10 +51,11 @@ static int check_method(const ck_json *root, ck_error *err)
 		if (strcasecmp(start, harmless_starts[i]) == 0)
 			return 0;
 	if (start)
-		return ck_fail(err,
-		               "cannot merge an adapter with init_lora_weights '%s', which may have changed the base weights; "
-		               "save it with path_initial_model_for_weight_conversion",
-		               start);
+		return ck_fail(
+			err,
+			"cannot merge an adapter with init_lora_weights '%s', which may have changed the base weights; "
+			"save it with path_initial_model_for_weight_conversion",
+			start);
 	return 0;
 }
 
@@ -63,7 +64,8 @@ static int read_number(patterned *number, ck_arena *arena, const ck_json *root, 
 {
 	if (!ck_json_float(ck_json_get(root, key), &number->usual) || !isfinite(number->usual))
 		return ck_fail(err, "%s is missing, or not a number", key);
-	return patterned_read(number, arena, ck_json_get(root, exceptions), err) < 0 ? ck_context(err, "%s", exceptions) : 0;
+	return patterned_read(number, arena, ck_json_get(root, exceptions), err) < 0 ? ck_context(err, "%s", exceptions)
+	                                                                             : 0;
 }
 
 static int read_flag(bool *flag, const ck_json *root, const char *key, ck_error *err)

@@ -40,7 +40,8 @@ static int find_extra_prefix(matcher *match, adapter *lora, const ck_model *mode
 		if (!dot || strcmp(dot + 1, name) != 0)
 			continue;
 		if (found)
-			return ck_fail(err, "%s: '%s' could be the input's '%s' or '%s'", lora->path, name, found, candidate);
+			return ck_fail(err, "%s: '%s' could be the input's '%s' or '%s'", lora->path, name, found,
+			               candidate);
 		found = candidate;
 	}
 	if (!found)
@@ -77,7 +78,8 @@ static int match_all(matcher *match, adapter *lora, const ck_model *model, ck_er
 	const char *longest = "";
 	for (size_t i = 0; i < lora->count; i++) {
 		lora->changes[i].target = find_renamed(match, lora->changes[i].name, (renaming){ "", "" });
-		if (lora->changes[i].target == NO_TARGET && lora->changes[i].a && strlen(lora->changes[i].name) > strlen(longest))
+		if (lora->changes[i].target == NO_TARGET && lora->changes[i].a &&
+		    strlen(lora->changes[i].name) > strlen(longest))
 			longest = lora->changes[i].name;
 	}
 	if (*longest && infer_prefix(match, lora, model, longest, err) < 0)

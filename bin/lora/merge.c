@@ -38,8 +38,9 @@ static bool is_transposed(const merger *merge, const change *update, const ck_te
 		return shape[0] != ck_tensor_shape(update->b)[0];
 	if (merge->gpt2_layers == UNKNOWN)
 		return merge->lora->config.fan_in_fan_out;
-	return merge->gpt2_layers == IN_OUT && (ck_ends_with(update->module, "c_proj") || ck_ends_with(update->module, "c_fc") ||
-	                                        ck_ends_with(update->module, "q_attn"));
+	return merge->gpt2_layers == IN_OUT &&
+	       (ck_ends_with(update->module, "c_proj") || ck_ends_with(update->module, "c_fc") ||
+	        ck_ends_with(update->module, "q_attn"));
 }
 
 /* A convolution's A is [rank, in, kernel...] and its B is [out, rank, 1...]. */
@@ -55,7 +56,8 @@ static bool factors_fit(const change *update, const ck_tensor *base, bool transp
 	return shape[0] == b[0] && memcmp(shape + 1, a + 1, (rank - 1) * sizeof *a) == 0;
 }
 
-static const ck_tensor *as_matrix(ck_model *model, const ck_tensor *tensor, uint64_t rows, bool transposed, ck_error *err)
+static const ck_tensor *as_matrix(ck_model *model, const ck_tensor *tensor, uint64_t rows, bool transposed,
+                                  ck_error *err)
 {
 	const uint64_t shape[] = { rows, rows ? ck_tensor_elements(tensor) / rows : 0 };
 	const ck_tensor *matrix = ck_op_reshape(model, tensor, 2, shape, err);
@@ -75,7 +77,8 @@ static const ck_tensor *add_product(const merger *merge, const change *update, c
 	}
 	const ck_tensor *down = as_matrix(merge->model, update->a, a[0], transposed, err);
 	const ck_tensor *up = down ? as_matrix(merge->model, update->b, b[0], transposed, err) : NULL;
-	return ck_op_add_low_rank(merge->model, base, transposed ? down : up, transposed ? up : down, update->scale, err);
+	return ck_op_add_low_rank(merge->model, base, transposed ? down : up, transposed ? up : down, update->scale,
+	                          err);
 }
 
 /* A scaled vector is the product of [[1]] and one row. */
@@ -92,7 +95,8 @@ static int check_replacement(const change *update, const ck_tensor *base, ck_err
 {
 	size_t rank = ck_tensor_rank(base);
 	const uint64_t *old = ck_tensor_shape(base), *saved = ck_tensor_shape(update->saved);
-	if (rank != ck_tensor_rank(update->saved) || (rank && memcmp(old + 1, saved + 1, (rank - 1) * sizeof *old) != 0))
+	if (rank != ck_tensor_rank(update->saved) ||
+	    (rank && memcmp(old + 1, saved + 1, (rank - 1) * sizeof *old) != 0))
 		return ck_fail(err, "its saved shape is not the base's (is the adapter for another model?)");
 	if (rank && old[0] != saved[0])
 		cli_note("the adapter resizes '%s' from %" PRIu64 " to %" PRIu64 " rows; config.json must follow",
@@ -107,7 +111,8 @@ static int change_tensor(const merger *merge, const change *update, ck_error *er
 	ck_dtype dtype = ck_tensor_dtype(base);
 	bool only_copied = !update->module && ck_tensor_dtype(result) == dtype && !ck_tensor_needs_scale(base);
 	if (!only_copied && dtype != CK_F32 && dtype != CK_F16 && dtype != CK_BF16)
-		return ck_fail(err, "the base's is %s, and ck-lora merges only into f32, f16 and bf16: use ck-cast first",
+		return ck_fail(err,
+		               "the base's is %s, and ck-lora merges only into f32, f16 and bf16: use ck-cast first",
 		               ck_dtype_name(dtype));
 	if (update->saved && check_replacement(update, base, err) < 0)
 		return -1;
@@ -142,8 +147,10 @@ static int match_presence(const adapter *lora, ck_model *model, size_t present, 
 		return ck_model_drop_data(model, err);
 	for (size_t i = 0; i < lora->count; i++)
 		if (lora->changes[i].saved)
-			return ck_fail(err, "%s: holds whole tensors, which would be in every part: give --part to ck-lora itself",
-			               lora->path);
+			return ck_fail(
+				err,
+				"%s: holds whole tensors, which would be in every part: give --part to ck-lora itself",
+				lora->path);
 	return 0;
 }
 

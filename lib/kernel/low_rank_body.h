@@ -8,7 +8,7 @@ typedef float unaligned_float __attribute__((aligned(1), may_alias));
 enum {
 	VECTORS = CK_PANEL / LOW_RANK_LANES,
 	TILE_ROWS = 8 / VECTORS, /* eight sums in flight hide the adder's latency, and fit in registers */
-	STRIP = 8 * CK_PANEL,    /* columns whose panels stay in the first-level cache from one tile of rows to the next */
+	STRIP = 8 * CK_PANEL, /* columns whose panels stay in the first-level cache from one tile of rows to the next */
 };
 
 /* Columns [from, to) of one panel, in `rows` rows. `out` is at column `from`. */

@@ -18,12 +18,13 @@ typedef struct low_rank_blob {
 	float *factors; /* NULL until the first read, and after release */
 } low_rank_blob;
 
-static int read_finite(const ck_tensor *factor, uint64_t first, size_t count, float *out, ck_scratch *scratch, ck_error *err)
+static int read_finite(const ck_tensor *factor, uint64_t first, size_t count, float *out, ck_scratch *scratch,
+                       ck_error *err)
 {
 	enum { STEP = 1 << 16 };
 	for (size_t done = 0; done < count; done += STEP)
-		if (ck_blob_read(factor->data, (first + done) * sizeof(float), ck_min(STEP, count - done) * sizeof(float),
-		                 out + done, scratch, err) < 0)
+		if (ck_blob_read(factor->data, (first + done) * sizeof(float),
+		                 ck_min(STEP, count - done) * sizeof(float), out + done, scratch, err) < 0)
 			return -1;
 	for (size_t i = 0; i < count; i++)
 		if (!isfinite(out[i])) {
@@ -96,9 +97,9 @@ const ck_tensor *ck_op_add_low_rank(ck_model *model, const ck_tensor *base, cons
 	if (!base || !left || !right)
 		return NULL;
 	if (!shapes_agree(base, left, right))
-		return ck_op_refuse(base, err, "%s is not the product of %s and %s",
-		                    ck_shape_text(base->rank, base->shape).text, ck_shape_text(left->rank, left->shape).text,
-		                    ck_shape_text(right->rank, right->shape).text);
+		return ck_op_refuse(
+			base, err, "%s is not the product of %s and %s", ck_shape_text(base->rank, base->shape).text,
+			ck_shape_text(left->rank, left->shape).text, ck_shape_text(right->rank, right->shape).text);
 	if (!isfinite(scale))
 		return ck_op_refuse(base, err, "the scale of its low-rank update is not finite");
 	const ck_tensor *wide[INPUTS] = { base, left, right };

@@ -24,7 +24,7 @@ static const struct convention {
 /* What the files beside a checkpoint file say about it. */
 typedef struct neighbours {
 	const char *folder; /* with its slash; NULL until one has been looked at */
-	bool scaled;
+	bool scaled, unreadable;
 	uint64_t tile[2]; /* 0 if not stated */
 } neighbours;
 
@@ -56,7 +56,7 @@ static bool is_regular_file(const char *path)
 	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-/* `root` is NULL if there is no such file. */
+/* `root` is NULL if there is no such file. An unreadable one stops no listing or copy, but nothing is then guessed. */
 static int load_neighbour(linker *link, const char *file, const ck_json **root, ck_error *err)
 {
 	const char *path = ck_print(&link->scope->arena, err, "%s%s", link->beside.folder, file);
@@ -65,8 +65,11 @@ static int load_neighbour(linker *link, const char *file, const ck_json **root, 
 		return -1;
 	if (!is_regular_file(path))
 		return 0;
-	if (!(*root = ck_json_load(&link->temporary, path, err)))
-		return -1;
+	ck_error cause;
+	if (!(*root = ck_json_load(&link->temporary, path, &cause))) {
+		ck_note(link->scope, "%s; so how FP8 weights are scaled is not known", cause.message);
+		link->beside.scaled = link->beside.unreadable = true;
+	}
 	ck_put(&link->scope->files, (const void *)&path, sizeof path);
 	return ck_buffer_check(&link->scope->files, err);
 }
@@ -76,7 +79,7 @@ static void read_quantization_config(const ck_json *config, neighbours *beside)
 	const ck_json *settings = ck_json_get(config, "quantization_config");
 	if (ck_json_type_of(settings) != CK_JSON_OBJECT)
 		settings = ck_json_get(ck_json_get(config, "text_config"), "quantization_config");
-	beside->scaled = ck_json_count(settings) > 0;
+	beside->scaled |= ck_json_count(settings) > 0;
 
 	const ck_json *size = ck_json_get(settings, "weight_block_size");
 	const ck_json *groups = ck_json_get(settings, "config_groups");
@@ -148,8 +151,9 @@ static bool leading_axes_agree(const ck_tensor *weight, const ck_tensor *scale)
 	return true;
 }
 
-static ck_scale_link lay_out(const ck_tensor *weight, const ck_tensor *scale, const uint64_t *stated)
+static ck_scale_link lay_out(const ck_tensor *weight, const ck_tensor *scale, const neighbours *beside)
 {
+	const uint64_t *stated = beside->tile;
 	ck_scale_link link = { .needed = true, .tensor = scale };
 	size_t rank = weight->rank;
 	uint64_t rows = rank >= 2 ? weight->shape[rank - 2] : 1, columns = rank ? weight->shape[rank - 1] : 1;
@@ -160,9 +164,9 @@ static ck_scale_link lay_out(const ck_tensor *weight, const ck_tensor *scale, co
 		down = extent(scale, rank - 2);
 		across = extent(scale, rank - 1);
 	}
-	bool grid = scale->rank == rank;
-	uint64_t tile_rows = infer_tile(rows, down, grid && !stated[0]);
-	uint64_t tile_columns = infer_tile(columns, across, grid && !stated[0]);
+	bool grid = scale->rank == rank, may_guess = grid && !stated[0] && !beside->unreadable;
+	uint64_t tile_rows = infer_tile(rows, down, may_guess);
+	uint64_t tile_columns = infer_tile(columns, across, may_guess);
 	if (grid && tiles_fit(rows, stated[0], down) && tiles_fit(columns, stated[1], across)) {
 		tile_rows = ck_min(stated[0], ck_max(rows, 1));
 		tile_columns = ck_min(stated[1], ck_max(columns, 1));
@@ -193,7 +197,7 @@ static const ck_tensor *find_scale(linker *link, const ck_tensor *weight, bool *
 
 static int link_weight(linker *link, const ck_loaded *file, ck_tensor *weight, ck_error *err)
 {
-	static const uint64_t unstated[2];
+	static const neighbours none;
 	bool rival = false, streamed = strcmp(file->format->name, "stream") == 0;
 	const ck_tensor *scale = find_scale(link, weight, &rival);
 	if (ck_buffer_check(&link->name, err) < 0)
@@ -201,8 +205,8 @@ static int link_weight(linker *link, const ck_loaded *file, ck_tensor *weight, c
 	/* A stream that has lost a scale may hold an edited one under the same name. */
 	if (weight->scale.needed && (!scale || ck_manifest_find(file->manifest, scale->name)))
 		return 0;
-	if (!scale && (streamed || weight->rank < 2 || ck_ends_with(weight->name, "scale") ||
-	               is_obligatory_scale(weight->name)))
+	if (!scale &&
+	    (streamed || weight->rank < 2 || ck_ends_with(weight->name, "scale") || is_obligatory_scale(weight->name)))
 		return 0;
 	if (!streamed && look_beside(link, file->name, err) < 0)
 		return -1;
@@ -211,7 +215,7 @@ static int link_weight(linker *link, const ck_loaded *file, ck_tensor *weight, c
 	else if (rival)
 		weight->scale = (ck_scale_link){ .needed = true, .tensor = scale };
 	else
-		weight->scale = lay_out(weight, scale, streamed ? unstated : link->beside.tile);
+		weight->scale = lay_out(weight, scale, streamed ? &none : &link->beside);
 	return 0;
 }
 
