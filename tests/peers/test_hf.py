@@ -16,6 +16,7 @@ from hf_models import TEXT, architectures, build, byte_level_tokenizer, wordpiec
 from peers import ck_read, run, sh
 
 TOLERANCE = 1e-3
+PROMPT = TEXT + " Then it rained all day."
 TYPES = architectures(hidden=64, head=32)
 DECODERS = [name for name in TYPES if name != "bert"]
 tokenizer = functools.cache(byte_level_tokenizer)
@@ -53,13 +54,14 @@ def reload(model):
     return type(model).from_pretrained("model", attn_implementation="eager", dtype=torch.float32)
 
 
-def llama_cpp(line, options="", prompt=TEXT, suffix=""):
+def llama_cpp(line, options="", suffix=""):
     sh(f"{line} | ck-pack-gguf -o out.gguf")
     sh(
-        f"llama-debug -m out.gguf -p {shlex.quote(prompt)} --save-logits --logits-output-dir . -fa off -ctk f32 "
-        f"-ctv f32 -t 1 --no-warmup {options}"
+        f"llama-debug -m out.gguf -p {shlex.quote(PROMPT)} --save-logits --logits-output-dir . -fa off -ctk f32 "
+        f"-ctv f32 -t 1 --no-warmup -fit off {options}"
     )
     tokens = torch.tensor(np.fromfile(f"llamacpp-out{suffix}-tokens.bin", "i4")).long()[None]
+    assert tokens.shape[1] >= 160
     return tokens, np.fromfile(f"llamacpp-out{suffix}.bin", "f4")
 
 
@@ -68,10 +70,9 @@ def distance(got, want):
 
 
 @torch.no_grad()
-def error(model, line="ck-hf model", options="", prompt=TEXT):
+def error(model, line="ck-hf model", options=""):
     """The relative error of the last token's logits."""
-    tokens, logits = llama_cpp(line, options, prompt)
-    assert tokens.shape[1] >= 160 or prompt != TEXT
+    tokens, logits = llama_cpp(line, options)
     found = distance(logits, model(input_ids=tokens).logits[0, -1])
     print(f"error {found:.1e}")
     return found
@@ -108,15 +109,22 @@ def test_a_wrong_permutation_is_seen():
     assert error(model) > 0.3
 
 
-@pytest.mark.parametrize(("mode", "pool"), [("mean_tokens", lambda h: h.mean(0)), ("cls_token", lambda h: h[0])])
+@pytest.mark.parametrize(
+    ("model_type", "settings", "mode", "pool"),
+    [
+        ("bert", {}, "mean_tokens", lambda states: states.mean(0)),
+        ("bert", {}, "cls_token", lambda states: states[0]),
+        ("qwen3", {}, "lasttoken", lambda states: states[-1]),
+        ("qwen2", {"is_causal": False}, "mean_tokens", lambda states: states.mean(0)),
+    ],
+)
 @torch.no_grad()
-def test_bert_embeddings(mode, pool, tmp_path):
-    model = save(make("bert"))
+def test_embeddings(model_type, settings, mode, pool, tmp_path):
+    model = save(make(model_type, **settings).base_model)
     (tmp_path / "model/pool").mkdir()
     (tmp_path / "model/pool/config.json").write_text(json.dumps({f"pooling_mode_{mode}": True}))
     (tmp_path / "model/modules.json").write_text('[{"path": "pool", "type": "sentence_transformers.models.Pooling"}]')
     tokens, vector = llama_cpp("ck-hf model", "--embedding --embd-normalize -1", suffix="-embeddings")
-    assert tokens.shape[1] >= 160
     assert distance(vector, pool(model(tokens).last_hidden_state[0])) < TOLERANCE
 
 
@@ -188,7 +196,6 @@ VARIANTS = {
     "gpt2's own inner size": ("gpt2", {"n_inner": 96, "tie_word_embeddings": False, "layer_norm_epsilon": 0.01}),
     "one value head to a key head": ("qwen3_5_text", {"linear_num_value_heads": 2}),
     "qwen3.5's usual period": ("qwen3_5_text", {"num_hidden_layers": 5, "layer_types": None}),
-    "not causal": ("qwen3", {"is_causal": False}),
 }
 
 
