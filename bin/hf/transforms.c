@@ -61,9 +61,22 @@ const ck_tensor *hf_regroup_rows(hf_job *job, const ck_tensor *in)
 	return regroup(job, in, 1);
 }
 
+/* Runs this short are reordered in memory, so it goes a band of rows at a time. */
 const ck_tensor *hf_regroup_columns(hf_job *job, const ck_tensor *in)
 {
-	return in ? regroup(job, in, ck_tensor_rows(in)) : NULL;
+	enum { BANDS = 64 };
+	const ck_tensor *bands[BANDS];
+	if (!in)
+		return NULL;
+	uint64_t rows = ck_tensor_rows(in), step = (rows + BANDS - 1) / BANDS;
+	size_t count = 0;
+	for (uint64_t first = 0; first < rows; first += step) {
+		uint64_t height = ck_min(step, rows - first);
+		bands[count] = regroup(job, ck_op_slice(job->model, in, 0, first, height, job->err), height);
+		if (!bands[count++])
+			return NULL;
+	}
+	return ck_op_concat(job->model, bands, count, 0, job->err);
 }
 
 const ck_tensor *hf_regroup_qkv(hf_job *job, const ck_tensor *in)

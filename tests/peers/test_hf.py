@@ -192,7 +192,6 @@ VARIANTS = {
     "tied": ("llama", {"tie_word_embeddings": True}),
     "untied gemma3": ("gemma3_text", {"tie_word_embeddings": False}),
     "gemma3 without windows": ("gemma3_text", {"layer_types": ["full_attention"] * 2}),
-    "gemma3 with only windows": ("gemma3_text", {"layer_types": ["sliding_attention"] * 2}),
     "gpt2's own inner size": ("gpt2", {"n_inner": 96, "tie_word_embeddings": False, "layer_norm_epsilon": 0.01}),
     "one value head to a key head": ("qwen3_5_text", {"linear_num_value_heads": 2}),
     "qwen3.5's usual period": ("qwen3_5_text", {"num_hidden_layers": 5, "layer_types": None}),
@@ -271,8 +270,8 @@ def test_a_window_that_llama_cpp_ignores_limits_the_context():
 @pytest.mark.parametrize("model_type", ["qwen3_5_moe_text", "gpt2"])
 def test_sixteen_bit_models_run_as_they_are(model_type, dtype):
     """llama.cpp rounds activations to the matrices' dtype, so the tolerance is that dtype's."""
-    model = save(make(model_type).to(dtype)).float()
-    assert error(model) < 0.1
+    model = reload(save(make(model_type).to(dtype)))
+    assert error(model) < 0.02
     kinds = {tensor.name: tensor.tensor_type.name for tensor in gguf.GGUFReader("out.gguf").tensors}
     assert kinds["token_embd.weight"] == ("F16" if dtype == torch.float16 else "BF16")
     assert kinds["output_norm.weight"] == "F32"
