@@ -8,7 +8,10 @@
 enum {
 	CK_PICKLE_MAX_OPCODES = 1 << 27,
 	CK_PICKLE_MAX_MEMORY = 1 << 30,
+	/* Longer ones are opaque. */
 	CK_PICKLE_MAX_TEXT = 65535,
+	CK_PICKLE_MAX_BYTES = 1024,
+	CK_PICKLE_MAX_GLOBAL = 1024,
 };
 
 typedef enum ck_py_kind {
@@ -17,8 +20,9 @@ typedef enum ck_py_kind {
 	CK_PY_INT,    /* `integer` */
 	CK_PY_FLOAT,  /* `real` */
 	CK_PY_TEXT,   /* `text`, terminated, of `count` bytes */
+	CK_PY_BYTES,  /* likewise */
 	CK_PY_GLOBAL, /* `text` is "module.name" */
-	CK_PY_OPAQUE, /* not kept: bytes, long text, an integer over 64 bits */
+	CK_PY_OPAQUE, /* not kept: something long, or an integer over 64 bits */
 	/* The rest have `count` `items`. */
 	CK_PY_TUPLE,
 	CK_PY_LIST,       /* or a set */

@@ -10,23 +10,33 @@
 /* An escape takes up to six bytes for each byte of text. */
 enum { MAX_LINE_BYTES = 6 * CK_PICKLE_MAX_TEXT };
 
-static int keep_text(pickle_input *input, const void *text, size_t size, ck_py *value, ck_error *err)
+static size_t longest(const pickle_input *input, ck_py_kind kind)
 {
-	if (size > CK_PICKLE_MAX_TEXT)
+	if (kind == CK_PY_GLOBAL)
+		return CK_PICKLE_MAX_GLOBAL;
+	return kind == CK_PY_BYTES || input->text_is_bytes ? CK_PICKLE_MAX_BYTES : CK_PICKLE_MAX_TEXT;
+}
+
+static int keep(pickle_input *input, ck_py_kind kind, const void *data, size_t size, ck_py *value, ck_error *err)
+{
+	if (size > longest(input, kind))
 		return 0;
-	*value = (ck_py){ .kind = CK_PY_TEXT, .count = (uint32_t)size, .text = ck_copy(input->arena, text, size, err) };
+	*value = (ck_py){ .kind = (uint8_t)kind,
+		          .count = (uint32_t)size,
+		          .text = ck_copy(input->arena, data, size, err) };
 	return value->text ? 0 : -1;
 }
 
 static int read_counted(pickle_input *input, size_t width, bool is_text, ck_py *value, ck_error *err)
 {
+	ck_py_kind kind = is_text ? CK_PY_TEXT : CK_PY_BYTES;
 	uint64_t size;
 	if (ck_scan_uint(input->in, width, &size, err) < 0)
 		return -1;
-	if (!is_text || input->text_is_bytes || size > CK_PICKLE_MAX_TEXT)
+	if (size > longest(input, kind))
 		return ck_scan_skip(input->in, size, err);
-	const uint8_t *text = ck_scan(input->in, size, err);
-	return text ? keep_text(input, text, size, value, err) : -1;
+	const uint8_t *data = ck_scan(input->in, size, err);
+	return data ? keep(input, kind, data, size, value, err) : -1;
 }
 
 /* Two's complement, of up to 8 bytes. */
@@ -74,11 +84,9 @@ static int read_global(pickle_input *input, ck_py *value, ck_error *err)
 	if (append_line(input, err) < 0)
 		return -1;
 	ck_put_text(&input->line, ".");
-	if (append_line(input, err) < 0 || keep_text(input, input->line.data, input->line.size, value, err) < 0)
+	if (append_line(input, err) < 0)
 		return -1;
-	if (value->kind == CK_PY_TEXT)
-		value->kind = CK_PY_GLOBAL;
-	return 0;
+	return keep(input, CK_PY_GLOBAL, input->line.data, input->line.size, value, err);
 }
 
 static int parse_integer(const char *text, ck_py *value, ck_error *err)
@@ -119,7 +127,7 @@ static int parse_escaped(pickle_input *input, bool unicode, ck_py *value, ck_err
 {
 	const char *line = input->line.data;
 	size_t end = input->line.size, start = 0;
-	if (end > MAX_LINE_BYTES || input->text_is_bytes)
+	if (end > MAX_LINE_BYTES)
 		return 0;
 	if (!unicode && end >= 2)
 		start++, end--;
@@ -130,7 +138,7 @@ static int parse_escaped(pickle_input *input, bool unicode, ck_py *value, ck_err
 		char bytes[4] = { (char)code };
 		ck_put(&text, bytes, unicode ? ck_utf8_encode(code, bytes) : 1);
 	}
-	int status = ck_buffer_check(&text, err) < 0 ? -1 : keep_text(input, text.data, text.size, value, err);
+	int status = ck_buffer_check(&text, err) < 0 ? -1 : keep(input, CK_PY_TEXT, text.data, text.size, value, err);
 	ck_buffer_free(&text);
 	return status;
 }
@@ -145,7 +153,7 @@ static int read_line_literal(pickle_input *input, unsigned opcode, ck_py *value,
 		*value = (ck_py){ .kind = CK_PY_FLOAT, .real = strtod(line, NULL) };
 		return 0;
 	case OP_PERSID:
-		return keep_text(input, line, input->line.size, value, err);
+		return keep(input, CK_PY_TEXT, line, input->line.size, value, err);
 	case OP_STRING:
 	case OP_UNICODE:
 		return parse_escaped(input, opcode == OP_UNICODE, value, err);

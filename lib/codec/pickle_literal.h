@@ -8,7 +8,7 @@ typedef struct pickle_input {
 	ck_scanner *in;
 	ck_arena *arena;
 	ck_buffer line;
-	bool text_is_bytes; /* the next text only stands for bytes, so it need not be kept */
+	bool text_is_bytes; /* the next text stands for bytes, so it is kept only if as short */
 } pickle_input;
 
 /* Reads the operand of `opcode` into `value`. Fails on an opcode that is no literal. */

@@ -179,7 +179,7 @@ static int read_directory(ck_zip *zip, ck_scanner *in, ck_error *err)
 	if (locate_directory(in, &dir, err) < 0)
 		return -1;
 	zip->members = ck_alloc(&zip->arena, dir.size / ZIP_ENTRY_BYTES + 1, sizeof *zip->members, err);
-	if (!zip->members)
+	if (!zip->members || ck_map_reserve(&zip->names, ck_min(dir.count, dir.size / ZIP_ENTRY_BYTES), err) < 0)
 		return -1;
 	for (in->offset = dir.offset; in->offset < dir.offset + dir.size;)
 		if (read_entry(zip, in, &zip->members[zip->count++], err) < 0 || index_last(zip, err) < 0)

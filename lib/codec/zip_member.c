@@ -31,7 +31,8 @@ static int find_data(const ck_zip *zip, const ck_zip_member *member, uint64_t *o
 {
 	uint8_t header[ZIP_LOCAL_BYTES + COMPARED_NAME_BYTES];
 	size_t compared = ck_min(member->name_size, COMPARED_NAME_BYTES);
-	if (ck_blob_read(zip->file, member->header_offset, ZIP_LOCAL_BYTES + compared, header, NULL, err) < 0)
+	if (check_readable(member, err) < 0 ||
+	    ck_blob_read(zip->file, member->header_offset, ZIP_LOCAL_BYTES + compared, header, NULL, err) < 0)
 		return -1;
 	if (ck_load32(header) != ZIP_LOCAL_MAGIC || ck_load16(header + 26) != member->name_size ||
 	    memcmp(header + ZIP_LOCAL_BYTES, member->name, compared) != 0)
@@ -44,7 +45,7 @@ static int find_data(const ck_zip *zip, const ck_zip_member *member, uint64_t *o
 static ck_blob *unchecked_contents(const ck_zip *zip, const ck_zip_member *member, ck_scope *scope, ck_error *err)
 {
 	uint64_t offset = 0;
-	if (check_readable(member, err) < 0 || find_data(zip, member, &offset, err) < 0)
+	if (find_data(zip, member, &offset, err) < 0)
 		return NULL;
 	ck_blob *packed = ck_blob_slice(scope, zip->file, offset, member->packed_size, err);
 	return member->method == ZIP_STORED ? packed : ck_blob_inflated(scope, packed, member->size, err);
@@ -70,7 +71,8 @@ ck_blob *ck_zip_blob_after(const ck_zip *zip, const ck_zip_member *member, const
 			start_size ? ck_crc_join(CK_CRC32, ck_crc(CK_CRC32, 0, start, start_size), 0, blob->size) : 0;
 		ck_error label;
 		ck_error_set(&label, CK_ERROR_FAILED, "%s: member '%s'", file_name ? file_name : "", member->name);
-		blob = ck_blob_checked(scope, blob, CK_CRC32, member->crc ^ share, file_name ? label.message : NULL, err);
+		blob = ck_blob_checked(scope, blob, CK_CRC32, member->crc ^ share, file_name ? label.message : NULL,
+		                       err);
 	}
 	if (!blob)
 		ck_context(err, "member '%s'", member->name);
@@ -83,16 +85,19 @@ ck_blob *ck_zip_blob(const ck_zip *zip, const ck_zip_member *member, bool verify
 	return ck_zip_blob_after(zip, member, NULL, 0, verify, scope, file_name, err);
 }
 
+/* A stored member needs no blob, which matters when there are very many. */
 static int read_start(const ck_zip *zip, const ck_zip_member *member, size_t size, ck_scope *scope, ck_buffer *out,
                       ck_error *err)
 {
-	ck_blob *blob = unchecked_contents(zip, member, scope, err);
-	if (!blob)
+	uint64_t offset = 0;
+	ck_blob *blob = member->method == ZIP_STORED ? zip->file : unchecked_contents(zip, member, scope, err);
+	if (!blob || (member->method == ZIP_STORED && find_data(zip, member, &offset, err) < 0) ||
+	    ck_blob_check_range(blob, offset, size, err) < 0)
 		return -1;
 	void *data = ck_put_zeros(out, size);
 	if (!data)
 		return ck_fail_memory(err);
-	if (ck_blob_read(blob, 0, size, data, NULL, err) < 0)
+	if (ck_blob_read(blob, offset, size, data, NULL, err) < 0)
 		return -1;
 	if (size == member->size && has_crc(zip, member) && ck_crc(CK_CRC32, 0, data, size) != member->crc)
 		return ck_fail(err, "bad CRC: the data is corrupt");

@@ -97,6 +97,8 @@ def test_protocols(save, legacy, protocol):
         "module": Net(),
         "größe\\\n层": [None, (one, {-70000: one, 2**40: one})],
         "keys": {None: one, True: one, 0.1: one, 1e-5: one, 3.0: one, 1e20: one, (1, "a"): one, (2,): one},
+        "numpy keys": {np.int64(-3): one, np.uint8(200): one, np.str_("größe层"): one, np.float64(0.25): one},
+        "other keys": {b"w": one, torch.float16: one},
         "kinds": [Pair(one, {"w": one}), History([one]), collections.defaultdict(list, w=one), AttributeDict(w=one)],
         "counter": collections.Counter(w=one),
         "max": torch.randn(2, 2).max(0),
@@ -151,10 +153,9 @@ def test_modules(save):
 
 
 def test_tensors_in_unknown_objects_go_by_attribute(save):
-    one, net = torch.ones(2), nn.Linear(1, 1, bias=False)
-    optimizer = torch.optim.SGD(net.parameters(), momentum=0.9)
-    net(one[:1]).backward()
-    optimizer.step()
+    one, weight = torch.ones(2), nn.Parameter(torch.zeros(1))
+    optimizer = object.__new__(torch.optim.SGD)  # the constructor imports the compiler, which takes seconds
+    optimizer.__dict__.update(defaults={}, state={weight: {"momentum": one}}, param_groups=[{"params": [weight]}])
     parent = argparse.Namespace(weights=[one])
     parent.child = argparse.Namespace(parent=parent)
     found = ck_read(save({"args": parent, "slots": Slotted(one), "later": SetLater(), "opt": optimizer}))
@@ -162,9 +163,15 @@ def test_tensors_in_unknown_objects_go_by_attribute(save):
         "args.weights.0": describe(one),
         "slots.scale": describe(one),
         "later.w": describe(one),
-        "opt.state.#0.momentum_buffer": describe(optimizer.state[net.weight]["momentum_buffer"]),
-        "opt.param_groups.0.params.0": describe(net.weight),
+        "opt.state.#0.momentum": describe(one),
+        "opt.param_groups.0.params.0": describe(weight),
     }
+
+
+def test_key_that_names_two_parts_reads_both(save):
+    one, two = torch.ones(1), torch.ones(2)
+    assert ck_read(f"--key a.b {save({'a': {'b': {'x': one}}, 'a.b': {'y': two}})}") == flatten({"x": one, "y": two})
+    assert ck_read(f"--key a {save(AttributeDict(**{'a.x': one}))}") == flatten({"x": one})
 
 
 def test_torchscript(tmp_path):

@@ -155,7 +155,7 @@ static int fail_as_other_zip(const npz *self, ck_error *err)
 		  "a torch.export archive, which ck does not read: save the state_dict with torch.save" },
 		{ "/extern_modules",
 		  "a torch.package archive, which ck does not read: save the state_dict with torch.save" },
-		{ "/attributes.pkl", "TorchScript from before PyTorch 1.3, which ck does not read" },
+		{ "/attributes.pkl", "TorchScript in its first layout, which ck does not read" },
 	};
 	for (size_t i = 0; i < self->zip.count; i++)
 		for (size_t k = 0; k < CK_COUNT(kinds); k++)

@@ -18,6 +18,7 @@ typedef struct archive {
 	const char *storage_folder; /* within `folder` */
 	ck_blob **storages;         /* by member, so that tensors that share one share its blob */
 	ck_buffer path;
+	size_t next_member;
 } archive;
 
 static bool is_pickle(const char *name, size_t size)
@@ -57,7 +58,15 @@ static const ck_zip_member *find_member(archive *self, const char *folder, const
 	ck_put_text(&self->path, self->folder);
 	ck_put_text(&self->path, folder);
 	ck_put_text(&self->path, name);
-	return ck_zip_find(&self->zip, ck_buffer_text(&self->path));
+	const char *path = ck_buffer_text(&self->path);
+	/* Storages mostly come in the order of their use, which spares a large table's cache misses. */
+	const ck_zip_member *member = &self->zip.members[self->next_member];
+	if (self->next_member == self->zip.count || member->name_size != self->path.size ||
+	    strcmp(member->name, path) != 0)
+		member = ck_zip_find(&self->zip, path);
+	if (member)
+		self->next_member = (size_t)(member - self->zip.members) + 1;
+	return member;
 }
 
 static ck_blob *find_storage(torch_file *file, const torch_storage *storage, ck_error *err)

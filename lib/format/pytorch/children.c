@@ -1,13 +1,17 @@
-/* What a value's children are, and what each is called. */
+/* What a value's children are. */
 #include <inttypes.h>
-#include <math.h>
-#include <stdlib.h>
 
 #include "base/bytes.h"
 #include "base/text.h"
 #include "format/pytorch/walk.h"
 
-enum { MAX_DEPTH = 1000, FREE_STEPS = 1 << 21, STEPS_PER_OPCODE = 16, NAME_BYTES_PER_STEP = 8 };
+enum {
+	MAX_DEPTH = 1000,
+	FREE_STEPS = 1 << 21,
+	STEPS_PER_OPCODE = 16,
+	NAME_BYTES_PER_STEP = 8,
+	LONGEST_ATTRIBUTE = 1024
+};
 
 int torch_spend(torch_walk *walk, uint64_t steps)
 {
@@ -19,61 +23,6 @@ int torch_spend(torch_walk *walk, uint64_t steps)
 	               "the pickle refers to the same values so often that naming them is over the limit of %" PRIu64
 	               " steps; pick a part with --key",
 	               limit);
-}
-
-/* The shortest text that reads back the same, as Python prints it. */
-static void put_float(ck_buffer *path, double number)
-{
-	size_t start = path->size;
-	bool plain = number == 0 || (fabs(number) >= 1e-4 && fabs(number) < 1e16);
-	for (int digits = plain; digits <= 21; digits++) {
-		path->size = start;
-		ck_put_format(path, plain ? "%.*f" : "%.*e", digits, number);
-		if (path->failed || strtod(ck_buffer_text(path) + start, NULL) == number)
-			return;
-	}
-}
-
-static bool put_scalar(ck_buffer *path, const ck_py *key)
-{
-	if (key->kind == CK_PY_TEXT)
-		ck_put(path, key->text, key->count);
-	else if (key->kind == CK_PY_INT)
-		ck_put_format(path, "%" PRId64, key->integer);
-	else if (key->kind == CK_PY_FLOAT)
-		put_float(path, key->real);
-	else if (key->kind == CK_PY_BOOL || key->kind == CK_PY_NONE)
-		ck_put_text(path, key->kind == CK_PY_NONE ? "None" : key->integer ? "True" : "False");
-	else
-		return false;
-	return true;
-}
-
-static bool put_tuple(ck_buffer *path, const ck_py *key)
-{
-	if (key->kind != CK_PY_TUPLE || key->count > CK_MAX_RANK)
-		return false;
-	ck_put_text(path, "(");
-	for (size_t i = 0; i < key->count; i++) {
-		const char *quote = key->items[i]->kind == CK_PY_TEXT ? "'" : "";
-		ck_put_format(path, "%s%s", i ? ", " : "", quote);
-		if (!put_scalar(path, key->items[i]))
-			return false;
-		ck_put_text(path, quote);
-	}
-	ck_put_text(path, key->count == 1 ? ",)" : ")");
-	return true;
-}
-
-/* A key is named as by str(). One that is an object, as an optimizer's are, is named by its place: "#2". */
-static void put_name(ck_buffer *path, const ck_py *key, size_t place)
-{
-	size_t start = path->size;
-	if (!key || !(put_scalar(path, key) || put_tuple(path, key))) {
-		path->size = start;
-		ck_put_format(path, key ? "#%zu" : "%zu", place);
-	}
-	ck_put_text(path, ".");
 }
 
 static int visit_unnamed(torch_walk *walk, ck_py *child)
@@ -89,9 +38,12 @@ static int visit_named(torch_walk *walk, const ck_py *key, size_t place, ck_py *
 	if (!walk->leaves && !ck_py_has_items(child))
 		return torch_spend(walk, 1);
 	size_t start = walk->path.size;
-	put_name(&walk->path, key, place);
+	torch_put_name(&walk->path, key, place);
+	ck_put_text(&walk->path, ".");
+	size_t size = walk->path.size - start;
+	bool is_slow = key && key->kind != CK_PY_TEXT && key->kind != CK_PY_INT;
 	if (ck_buffer_check(&walk->path, walk->err) < 0 ||
-	    torch_spend(walk, 1 + (walk->path.size - start) / NAME_BYTES_PER_STEP) < 0)
+	    torch_spend(walk, 1 + (is_slow ? 2 * size : size / NAME_BYTES_PER_STEP)) < 0)
 		return -1;
 	int status = walk->visit(walk, child);
 	walk->path.size = start;
@@ -113,7 +65,8 @@ static int visit_items(torch_walk *walk, const ck_py *container)
 
 static bool is_among(const ck_map *names, const ck_py *key)
 {
-	return key->kind == CK_PY_TEXT && ck_map_get(names, key->text, key->count, NULL);
+	return key->kind == CK_PY_TEXT && key->count <= LONGEST_ATTRIBUTE &&
+	       ck_map_get(names, key->text, key->count, NULL);
 }
 
 /* Before protocol 4, a set is a call on a list. */

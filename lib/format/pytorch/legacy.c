@@ -56,6 +56,8 @@ static int index_storages(legacy *self, ck_error *err)
 		return -1;
 	const torch_storage *storages = (const torch_storage *)self->storages.data;
 	size_t count = self->storages.size / sizeof *storages;
+	if (ck_map_reserve(&self->keys, count, err) < 0)
+		return -1;
 	for (size_t i = 0; i < count; i++)
 		if (ck_map_add(&self->keys, storages[i].key, strlen(storages[i].key), i, err) < 0)
 			return -1;

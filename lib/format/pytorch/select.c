@@ -31,9 +31,11 @@ static int follow_key(torch_walk *walk, ck_py *value)
 	size_t size = walk->path.size;
 	if (size && memcmp(walk->path.data, self->key, ck_min(size, self->key_size)) != 0)
 		return 0;
-	/* A dict's attributes come after its items, and may repeat them. */
-	if (size == self->key_size)
-		return self->exact.size ? 0 : pick(self, &self->exact, value);
+	if (size == self->key_size) {
+		/* A dict's attributes may repeat its items. */
+		bool repeats = self->exact.size && ((const torch_part *)self->exact.data)->value == value;
+		return repeats ? 0 : pick(self, &self->exact, value);
+	}
 	if (size > self->key_size)
 		return pick(self, &self->inside, value);
 	if (size > self->nearest_size) {
@@ -75,12 +77,15 @@ static int fail_with_choices(selection *self, const char *key)
 int torch_select(torch_file *file, ck_py *root, const char *key, ck_buffer *parts, ck_error *err)
 {
 	selection self = {
-		.walk = { .file = file, .visit = follow_key, .everything = true, .leaves = true, .err = err },
+		.walk = { .file = file, .visit = follow_key, .leaves = true, .err = err },
 		.key = ck_print(&file->pickles.arena, err, "%s.", key),
 		.key_size = strlen(key) + 1,
 		.nearest = root,
 	};
 	int status = self.key ? torch_visit_children(&self.walk, root) : -1;
+	self.walk.everything = true;
+	if (status == 0 && !self.exact.size && !self.inside.size)
+		status = torch_visit_children(&self.walk, root);
 	const ck_buffer *found = self.exact.size ? &self.exact : &self.inside;
 	if (status == 0 && !found->size)
 		status = fail_with_choices(&self, key);

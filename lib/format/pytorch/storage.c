@@ -5,6 +5,8 @@
 #include "base/bytes.h"
 #include "format/pytorch/torch.h"
 
+enum { LONGEST_KEY = 255 };
+
 /* Protocol 0 has only text for an id, so it holds the tuple's repr. */
 static int parse_printed_storage(torch_file *file, const char *text, torch_storage *storage, uint64_t *count,
                                  const char **type, ck_error *err)
@@ -27,12 +29,14 @@ int torch_parse_storage(torch_file *file, const ck_py *value, torch_storage *sto
 	const char *type = torch_global_name(ck_py_at(id, 1));
 	uint64_t count = 0, first = 0;
 	if (id->kind == CK_PY_TEXT) {
-		int found = parse_printed_storage(file, id->text, storage, &count, &type, err);
+		int found = id->count > LONGEST_KEY
+		                    ? 0
+		                    : parse_printed_storage(file, id->text, storage, &count, &type, err);
 		if (found <= 0)
 			return found;
 	} else if (!ck_py_is_text(ck_py_at(id, 0), "storage")) {
 		return 0;
-	} else if (key && key->kind == CK_PY_TEXT && ck_py_size(ck_py_at(id, 4), &count)) {
+	} else if (key && key->kind == CK_PY_TEXT && key->count <= LONGEST_KEY && ck_py_size(ck_py_at(id, 4), &count)) {
 		storage->key = key->text;
 	} else {
 		return ck_fail(err, "the id of a storage is malformed");

@@ -6,7 +6,7 @@
 #include "base/bytes.h"
 #include "format/pytorch/torch.h"
 
-enum { BLOCK_BYTES = 512, SIZE_AT = 124, SIZE_BYTES = 12, MAGIC_AT = 257, MAX_ENTRIES = 1 << 20 };
+enum { BLOCK_BYTES = 512, SIZE_AT = 124, SIZE_BYTES = 12, MAGIC_AT = 257, MAX_ENTRIES = 1 << 20, MAX_DIGITS = 20 };
 enum { STORAGES, TENSORS, PICKLE, MEMBERS };
 
 typedef struct tar {
@@ -75,7 +75,7 @@ static int add_view(tar *self, const ck_py *key, const torch_view *view, ck_erro
 static int find_view(torch_file *file, const ck_py *id, torch_view *view, ck_error *err)
 {
 	tar *self = (tar *)file;
-	if (!id || (id->kind != CK_PY_INT && id->kind != CK_PY_TEXT))
+	if (!id || (id->kind != CK_PY_INT && (id->kind != CK_PY_TEXT || id->count > MAX_DIGITS)))
 		return malformed(err);
 	int64_t key = id->kind == CK_PY_INT ? id->integer : strtoll(id->text, NULL, 10);
 	size_t index;

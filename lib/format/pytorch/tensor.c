@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "format/pytorch/torch.h"
 
-enum { MAX_WRAPPERS = 8 };
+enum { MAX_WRAPPERS = 8, MAX_FLAGS = 16 };
 
 const char *torch_global_name(const ck_py *value)
 {
@@ -85,7 +85,7 @@ static int check_flags(ck_py *metadata, ck_error *err)
 	const ck_py *flags = ck_py_dict(metadata);
 	for (size_t i = 0; flags && i < flags->count; i += 2) {
 		const ck_py *name = flags->items[i], *set = flags->items[i + 1];
-		if (set->kind == CK_PY_BOOL && !set->integer)
+		if (i / 2 < MAX_FLAGS && set->kind == CK_PY_BOOL && !set->integer)
 			continue;
 		if (ck_py_is_text(name, "conj") || ck_py_is_text(name, "neg"))
 			return ck_fail(err, "it has the lazy '%s' bit set: save its .resolve_%s()", name->text,
@@ -140,7 +140,7 @@ static int read_call(torch_file *file, call made, torch_view *view, ck_error *er
 	}
 	if (strcmp(name, "_rebuild_wrapper_subclass") == 0)
 		return refuse(torch_global_name(ck_py_at(made.args, 0)), err);
-	/* PyTorch 0.1 made an empty torch.FloatTensor and then set its state. */
+	/* Early PyTorch made an empty torch.FloatTensor and then set its state. */
 	const ck_py *first = ck_py_at(made.state, 0);
 	if (ck_ends_with(name, "Tensor") && first && first->kind == CK_PY_PERSISTENT)
 		return read_view(file, made.state, NULL, view, err);

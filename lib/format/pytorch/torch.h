@@ -12,7 +12,7 @@ typedef struct torch_storage {
 	const char *key;
 	const torch_type *type;
 	uint64_t bytes;
-	uint64_t first, view_bytes; /* the part that is meant: all of it, except in files from before PyTorch 0.4.1 */
+	uint64_t first, view_bytes; /* the part that is meant: all of it, except in early legacy files */
 } torch_storage;
 
 /* `first` and `strides` count elements. */
@@ -27,7 +27,7 @@ typedef struct torch_view {
 /* What a TorchScript class declares. */
 typedef struct torch_script_class {
 	bool is_module;
-	bool declares_buffers; /* before PyTorch 1.5, a buffer looks like any other attribute */
+	bool declares_buffers; /* in early files, a buffer looks like any other attribute */
 	ck_map saved;          /* the names of its parameters and buffers */
 } torch_script_class;
 

@@ -26,6 +26,9 @@ int torch_visit_children(torch_walk *walk, ck_py *value) CK_MUST_USE;
 /* Counts work against the limit, which grows with the pickle; only sharing can make a walk cost more than that. */
 int torch_spend(torch_walk *walk, uint64_t steps) CK_MUST_USE;
 
+/* Appends a child's name. `key` is NULL for an item of a list. */
+void torch_put_name(ck_buffer *path, const ck_py *key, size_t place);
+
 /* Part of a pickle, and the start of its tensors' names: "", or text that ends with a dot. */
 typedef struct torch_part {
 	ck_py *value;
