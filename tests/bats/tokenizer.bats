@@ -1,0 +1,219 @@
+#!/usr/bin/env bats
+# ck-hf's tokenizers, each put beside the weights of one tiny Llama with 320 rows.
+load helpers
+
+# model FIXTURE...: makes the folder m.
+model() {
+	rm -rf m && mkdir m
+	cp "$FIXTURES"/hf/llama/{config.json,model*} m
+	edit config.json 'del(.bos_token_id, .eos_token_id, .pad_token_id)'
+	for name; do cp "$FIXTURES/tokenizer/$name"/* m; done
+}
+
+# edit FILE FILTER: rewrites a JSON file in m, or makes one.
+edit() {
+	[ -e "m/$1" ] || echo '{}' >"m/$1"
+	jq "$2" "m/$1" >edited && mv edited "m/$1"
+}
+
+# convert [OPTION...]: leaves the tokenizer's keys, less their prefixes, in keys.json, and the remarks in said.
+convert() {
+	ck-hf "$@" m -o m.cks 2>said || { cat said && return 1; }
+	ck-list --json --meta m.cks |
+		jq '.metadata | with_entries(select(.key | startswith("tokenizer.")) | .key |= sub("^tokenizer.(ggml.)?"; ""))' \
+			>keys.json
+}
+
+# has FILTER WANT
+has() {
+	equal "$(jq -c "$1" keys.json)" "$2"
+}
+
+# expected NAME FILTER: what the tokenizer's own library says.
+expected() {
+	jq -c "$2" "$FIXTURES/tokenizer/$1.json"
+}
+
+@test "byte-level BPE keeps its tokens and merges, and is padded to the rows" {
+	model bpe && convert
+	has '[.model, .pre, .add_bos_token, .bos_token_id, .add_eos_token, .eos_token_id]' '["gpt2","llama-bpe",true,301,false,303]'
+	has '.tokens[:306]' "$(expected bpe .tokens)"
+	has .merges "$(expected bpe .merges)"
+	has '[(.tokens | length), .tokens[306, 319]]' '[320,"[PAD306]","[PAD319]"]'
+	has '.token_type[300:307]' '[1,3,3,3,4,3,5]'
+}
+
+@test "merges may be strings or pairs, and must make tokens" {
+	model bpe && edit tokenizer.json '.model.merges |= map(join(" "))' && convert
+	has .merges "$(expected bpe .merges)"
+	edit tokenizer.json '.model.merges[2] = "q q"'
+	fails "tokenizer.json: the merge 'q q' makes a token that is not in" ck-hf m
+	edit tokenizer.json '.model.merges[2] = ["a"]'
+	fails 'merge 3 is not a pair' ck-hf m
+}
+
+@test "an unknown pre-tokenizer is refused by name, unless --pre names it" {
+	model bpe && edit tokenizer.json '.pre_tokenizer.pretokenizers[0].pattern.Regex = "[a-z]+"'
+	fails 'unknown pre-tokenizer .*Split\(\[a-z\]\+\) ByteLevel.*--pre' ck-hf m
+	convert --pre falcon
+	has .pre '"falcon"'
+	model bpe && edit tokenizer.json '.normalizer = {type: "NFKC"}'
+	fails 'unknown pre-tokenizer .*NFKC' ck-hf m
+	model bpe && edit tokenizer.json '.pre_tokenizer.pretokenizers[1].add_prefix_space = true'
+	fails 'unknown pre-tokenizer .*add_prefix_space' ck-hf m
+	model bpe && edit tokenizer.json '.pre_tokenizer.pretokenizers[0].behavior = "Removed"'
+	fails 'unknown pre-tokenizer .*Removed' ck-hf m
+	model spm
+	fails '--pre is for byte-level BPE' ck-hf --pre qwen2 m
+}
+
+@test "ignore_merges picks the name, or is refused where no name has it" {
+	model bpe && edit tokenizer.json '.model.ignore_merges = false' && convert
+	has .pre '"dbrx"'
+	model bpe && edit tokenizer.json '.pre_tokenizer.pretokenizers[0].pattern.Regex |= sub("[{]1,3[}]"; "")'
+	fails "'qwen2' but for ignore_merges being true" ck-hf m
+}
+
+@test "other algorithms and post-processors are refused" {
+	model bpe && edit tokenizer.json '.model.type = "Unigram"'
+	fails 'Unigram tokenizers are not supported' ck-hf m
+	model bpe && edit tokenizer.json '.model.end_of_word_suffix = "</w>"'
+	fails "end_of_word_suffix '</w>'" ck-hf m
+	model bpe && edit tokenizer.json '.post_processor.processors[1].single |= [.[0]] + .'
+	fails 'several tokens before the text' ck-hf m
+	model
+	fails 'm: no tokenizer' ck-hf m
+}
+
+@test "vocab.json and merges.txt need a class or --pre" {
+	model lists
+	fails 'vocab.json: .*--pre' ck-hf m
+	convert --pre smollm
+	has '.tokens[:301]' "$(expected bpe '.tokens[:301]')"
+	has .merges "$(expected bpe .merges)"
+	edit tokenizer_config.json '.tokenizer_class = "Qwen2TokenizerFast"' && convert
+	has '[.pre, .add_bos_token]' '["qwen2",false]'
+	echo 'a b c' >>m/merges.txt
+	fails 'merges.txt: line 46 is not two tokens' ck-hf m
+}
+
+@test "SentencePiece keeps its pieces, scores and types" {
+	model spm && convert
+	has '[.model, .add_space_prefix, .add_bos_token, .unknown_token_id, .bos_token_id, .eos_token_id]' '["llama",true,true,0,1,2]'
+	has '.tokens[:300]' "$(expected spm '.tokens | .[3] = "  "')"
+	has '.scores[:300] | map(0 - .)' "$(expected spm '.scores | map(0 - .)')"
+	has '[.token_type[0, 1, 2, 3, 4, 259, 260, 300]]' '[2,3,3,4,6,6,1,5]'
+	edit tokenizer_config.json '{add_prefix_space: false, add_bos_token: false, add_eos_token: true}' && convert
+	has '[.add_space_prefix, .add_bos_token, .add_eos_token]' '[false,false,true]'
+}
+
+@test "without tokenizer.model, the merges put the pieces in the same order" {
+	local order='[.tokens, .scores] | transpose | .[260:300] | map(select(.[0] | length > 1)) | sort_by(0 - .[1]) | map(.[0])'
+	model metaspace && convert
+	has "$order" "$(expected spm "$order")"
+	has '.scores[260] > .scores[261]' true
+	has '[.add_space_prefix, .add_bos_token, .token_type[0, 1, 3, 4, 260]]' '[true,true,2,3,4,6,1]'
+	edit tokenizer.json '.pre_tokenizer.prepend_scheme = "never"' && convert
+	has .add_space_prefix false
+}
+
+@test "tokenizer.model gives the scores only if it has the same tokens" {
+	model metaspace spm && convert
+	has '.scores[:300] | map(0 - .)' "$(expected spm '.scores | map(0 - .)')"
+	edit tokenizer.json '.model.vocab["猫"] = 300' && convert
+	grep -q 'tokenizer.model is not used' said
+	has '.tokens[300]' '"猫"'
+}
+
+@test "a tokenizer.model that is cut short is refused" {
+	model spm
+	for size in 0 16 1000 $(($(wc -c <m/tokenizer.model) - 1)); do
+		head -c "$size" "$FIXTURES/tokenizer/spm/tokenizer.model" >m/tokenizer.model
+		fails 'tokenizer.model: not a SentencePiece model' ck-hf m
+	done
+}
+
+@test "WordPiece is the same from vocab.txt, with any line ends, and from tokenizer.json" {
+	model words && convert
+	has '.tokens[:13]' '["[PAD]","[UNK]","[CLS]","[SEP]","[MASK]","▁the","▁cat","s","▁s","▁#","▁##","▁猫","[PAD12]"]'
+	has '[.model, .padding_token_id, .unknown_token_id, .bos_token_id, .seperator_token_id, .mask_token_id]' '["bert",0,1,2,3,4]'
+	mv keys.json plain.json
+	{ printf '\xef\xbb\xbf' && sed 's/$/\r/' "$FIXTURES/tokenizer/words/vocab.txt" && echo; } >m/vocab.txt
+	convert && cmp keys.json plain.json
+	model wordpiece && convert && cmp keys.json plain.json
+}
+
+@test "WordPiece that llama.cpp would split otherwise is refused" {
+	model wordpiece && edit tokenizer.json '.normalizer.lowercase = false'
+	fails 'the model is cased' ck-hf m
+	model words && edit tokenizer_config.json '.strip_accents = false'
+	fails 'strip_accents is false' ck-hf m
+	edit tokenizer_config.json '{tokenizer_class: "BertJapaneseTokenizer"}'
+	fails 'class BertJapaneseTokenizer' ck-hf m
+}
+
+@test "a repeated word keeps its last id, and a padding name is never repeated" {
+	model words && printf 'cat\n' >>m/vocab.txt && edit added_tokens.json '{"[PAD14]": 13}' && convert
+	has '[.tokens[6, 12, 13, 14], .token_type[6]]' '["[PAD6]","▁cat","[PAD14]","[PAD14_1]",5]'
+	grep -q '1 token marked unused' said
+}
+
+@test "tokens past the last row are named, but for those that need none" {
+	model bpe && edit tokenizer.json '.added_tokens += [{id: 320, content: "<a>"}, {id: 321, content: "<b>"}]'
+	fails "320 rows, which leaves none for 2 tokens: '<a>' \(320\), '<b>' \(321\)" ck-hf m
+	edit tokenizer.json '.added_tokens[-1].content = "<image_soft_token>"'
+	edit tokenizer_config.json '.pad_token = "<a>"' && convert
+	has '[(.tokens | length), .padding_token_id]' '[320,null]'
+	grep -q "left out token '<image_soft_token>'" said
+}
+
+@test "EOS is the tokenizer's, and the other stops get keys while there are any" {
+	model bpe && edit config.json '.eos_token_id = [304, 305]' && convert
+	has '[.eos_token_id, .eot_token_id]' '[304,305]'
+	edit config.json '.eos_token_id = 7' && edit tokenizer_config.json '.eos_token = {content: "<|im_end|>"}' && convert
+	has '[.eos_token_id, .eot_token_id]' '[302,null]'
+	edit generation_config.json '.eos_token_id = [302, 303, 304, 305, 301]' && convert
+	has '[.eos_token_id, .eot_token_id, .eom_token_id]' '[302,304,305]'
+	grep -q "will not stop at token 301 ('<|im_start|>')" said
+}
+
+@test "the post-processor decides on BOS and EOS" {
+	model bpe && edit tokenizer.json '.post_processor.processors[1].single |= reverse'
+	edit tokenizer_config.json '{add_bos_token: true, eos_token: "<think>"}' && convert
+	has '[.add_bos_token, .add_eos_token, .eos_token_id, .eot_token_id]' '[false,true,301,304]'
+	grep -q 'add_bos_token is true in tokenizer_config.json but not' said
+}
+
+@test "the chat template is found wherever it is kept, and .jinja files win" {
+	model bpe && edit chat_template.json '.chat_template = "old"' && convert
+	has .chat_template '"old"'
+	rm m/chat_template.json
+	edit tokenizer_config.json '.chat_template = [{name: "default", template: "a\nb"}, {name: "tool-use", template: "c"}]'
+	convert
+	has '[.chat_template, .["chat_template.tool_use"], .chat_templates]' '["a\nb","c",["tool_use"]]'
+	printf 'a\r\nb\r\n' >m/chat_template.jinja && convert
+	has '[.chat_template, .chat_templates]' '["a\nb\n",null]'
+	equal "$(cat said)" ''
+	mkdir m/additional_chat_templates && printf r >m/additional_chat_templates/rag.jinja
+	printf new >m/chat_template.jinja && convert
+	has '[.chat_template, .["chat_template.rag"], .chat_templates]' '["new","r",["rag"]]'
+	grep -q 'chat_template.jinja and tokenizer_config.json differ' said
+}
+
+@test "what llama.cpp does by the name Phi-3 gets a warning" {
+	model bpe && edit tokenizer.json '.added_tokens[0].rstrip = true' && convert
+	grep -q "'<|im_start|>' takes the spaces beside it" said
+	mv m Phi-3-tiny
+	ck-hf Phi-3-tiny -o m.cks 2>said
+	grep -q "named like Phi-3 but has no token '<unk>'" said
+}
+
+@test "a broken link is an error, not an absent file" {
+	model bpe && ln -s gone m/tokenizer_config.json
+	fails 'tokenizer_config.json: No such file' ck-hf m
+}
+
+@test "--deps lists the tokenizer's files" {
+	model metaspace spm && printf x >m/chat_template.jinja && convert --deps m.d
+	for file in tokenizer.json tokenizer.model chat_template.jinja; do grep -q "m/$file" m.d; done
+}
