@@ -9,10 +9,10 @@ import unicodedata
 import numpy as np
 import pytest
 import sentencepiece
-import tokenizer_samples as samples
 from safetensors.numpy import save_file
 from tokenizers import AddedToken, Tokenizer, normalizers, pre_tokenizers
 
+import tokenizer_samples as samples
 from peers import PEERS, model_folder, run, sh
 
 
