@@ -19,7 +19,7 @@ edit() {
 # convert [OPTION...]: leaves the tokenizer's keys, less their prefixes, in keys.json, and the remarks in said.
 convert() {
 	ck-hf "$@" m -o m.cks 2>said || { cat said && return 1; }
-	ck-list --json --meta m.cks |
+	ck-list --json m.cks |
 		jq '.metadata | with_entries(select(.key | startswith("tokenizer.")) | .key |= sub("^tokenizer.(ggml.)?"; ""))' \
 			>keys.json
 }
@@ -146,7 +146,7 @@ expected() {
 @test "WordPiece that llama.cpp would split otherwise is refused" {
 	model wordpiece && edit tokenizer.json '.normalizer.lowercase = false'
 	fails 'the model is cased' ck-hf m
-	model words && edit tokenizer_config.json '.strip_accents = false'
+	model words && edit tokenizer_config.json '.strip_accents = 0'
 	fails 'strip_accents is false' ck-hf m
 	edit tokenizer_config.json '{tokenizer_class: "BertJapaneseTokenizer"}'
 	fails 'class BertJapaneseTokenizer' ck-hf m
@@ -198,6 +198,9 @@ expected() {
 	printf new >m/chat_template.jinja && convert
 	has '[.chat_template, .["chat_template.rag"], .chat_templates]' '["new","r",["rag"]]'
 	grep -q 'chat_template.jinja and tokenizer_config.json differ' said
+	rm -r m/additional_chat_templates && : >m/chat_template.jinja && convert
+	has .chat_template '"a\nb"'
+	grep -q 'chat_template.jinja is empty' said
 }
 
 @test "what llama.cpp does by the name Phi-3 gets a warning" {

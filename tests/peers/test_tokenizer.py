@@ -9,7 +9,7 @@ import unicodedata
 import numpy as np
 import pytest
 import sentencepiece
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 from tokenizers import AddedToken, Tokenizer, normalizers, pre_tokenizers
 
 import tokenizer_samples as samples
@@ -280,6 +280,17 @@ def test_sentencepiece_as_transformers_saves_it(form, keep_model, tmp_path):
     converted = Converted(folder, tmp_path)
     assert converted.differences(own_encoder(folder), lines) == []
     assert "tokenizer.model" not in converted.messages
+
+
+def test_gemma_with_only_tokenizer_model(tmp_path):
+    symbols = [*samples.GEMMA["user_defined_symbols"], "<s>", "</s>"]
+    folder, processor = with_sentencepiece(tmp_path, **samples.GEMMA | {"user_defined_symbols": symbols})
+    config = json.loads((folder / "config.json").read_text())
+    config |= {"architectures": ["Gemma2ForCausalLM"], "model_type": "gemma2", "num_key_value_heads": 1}
+    write_json(folder / "config.json", config | {"head_dim": 4, "query_pre_attn_scalar": 4})
+    norms = {f"model.layers.0.{when}_feedforward_layernorm.weight": np.ones(4, "f4") for when in ("pre", "post")}
+    save_file(load_file(folder / "model.safetensors") | norms, folder / "model.safetensors")
+    assert Converted(folder, tmp_path).differences(processor.encode, samples.lines(100, ["<s>"])) == []
 
 
 def test_added_tokens_that_repeat_control_pieces(tmp_path):

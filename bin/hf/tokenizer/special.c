@@ -1,5 +1,6 @@
 /* The tokens that have a role: where a text starts and ends, and where generation stops. */
 #include "base/bytes.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "state.h"
 
@@ -90,6 +91,14 @@ static const char *name_for(const tok_state *state, size_t role)
 	return role == UNKNOWN && state->unknown_name ? state->unknown_name : tok_special_name(state, setting);
 }
 
+static const char *usual_name(const tok_state *state, size_t role)
+{
+	/* Gemma has <s> and </s> too, but as HTML tags. */
+	if (ck_starts_with(state->request->architecture, "gemma") && (role == BOS || role == EOS))
+		return role == BOS ? "<bos>" : "<eos>";
+	return roles[role].usual[state->kind];
+}
+
 static size_t find_role(tok_state *state, size_t role)
 {
 	const char *name = name_for(state, role);
@@ -102,7 +111,7 @@ static size_t find_role(tok_state *state, size_t role)
 	const ck_json *ids = state->kind == TOK_WORDPIECE ? NULL : in_config(state, roles[role].setting);
 	id = id_in(state, ck_json_type_of(ids) == CK_JSON_ARRAY ? ck_json_next(ids, NULL) : ids);
 	if (id == TOK_NO_ID)
-		return claim(state, roles[role].usual[state->kind]);
+		return claim(state, usual_name(state, role));
 	if (tok_looks_special(state->tokens[id].text))
 		tok_mark_special(&state->tokens[id]);
 	return id;

@@ -125,6 +125,9 @@ static inline bool tok_has_text(const tok_token *token, const char *text, size_t
 static inline bool tok_flag(const ck_json *object, const char *key, bool otherwise)
 {
 	bool value;
+	uint64_t number; /* Python takes 0 and 1 too */
+	if (ck_json_uint(ck_json_get(object, key), &number))
+		return number != 0;
 	return ck_json_bool(ck_json_get(object, key), &value) ? value : otherwise;
 }
 

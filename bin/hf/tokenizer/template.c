@@ -51,7 +51,9 @@ static int take_file(tok_state *state, ck_meta *meta, template_set *set, const c
 	const char *text = tok_load_text(state, file, &size, err);
 	if (!text)
 		return -1;
-	if (put_template(state, meta, set, name, text, size, err) < 0)
+	if (!size)
+		cli_warn("%s/%s is empty, and is not used", state->request->folder, file);
+	else if (put_template(state, meta, set, name, text, size, err) < 0)
 		return ck_context(err, "%s/%s", state->request->folder, file);
 	return 0;
 }

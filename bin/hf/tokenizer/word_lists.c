@@ -93,10 +93,12 @@ int tok_read_vocab_json(tok_state *state, ck_error *err)
 	ck_arena parsed = { 0 };
 	const ck_json *root = state->source ? ck_json_load(&parsed, state->source, err) : NULL;
 	int status = root ? 0 : -1;
-	if (root && (tok_put_all(state, root, err) < 0 || choose_pre_tokenizer(state, err) < 0))
+	if (root && tok_put_all(state, root, err) < 0)
 		status = ck_context(err, "%s", state->source);
 	ck_arena_free(&parsed);
-	return status < 0 ? -1 : read_merges(state, err);
+	if (status < 0 || read_merges(state, err) < 0)
+		return -1;
+	return choose_pre_tokenizer(state, err) < 0 ? ck_context(err, "%s", state->source) : 0;
 }
 
 static int check_wordpiece_class(const tok_state *state, ck_error *err)
