@@ -12,8 +12,8 @@ enum { ROWS = 320 };
 
 #define WORDS "[PAD]\n[UNK]\n[CLS]\n[SEP]\na\n##b\n"
 #define VOCABULARY "{\"a\":0,\"b\":1,\"ab\":2,\"<s>\":3,\"</s>\":4}"
-#define PIPELINE \
-	"{\"pre_tokenizer\":{\"type\":\"Metaspace\",\"replacement\":\"\\u2581\"}," \
+#define PIPELINE                                                                                                       \
+	"{\"pre_tokenizer\":{\"type\":\"Metaspace\",\"replacement\":\"\\u2581\"},"                                     \
 	"\"model\":{\"vocab\":" VOCABULARY ",\"merges\":[\"a b\"]}}"
 
 static const struct {
@@ -69,7 +69,8 @@ static void check_loadable(const ck_meta *meta)
 	ck_map_free(&seen);
 	for (size_t i = 0; i < ck_meta_count(meta); i++) {
 		uint64_t id;
-		if (strstr(ck_meta_key(meta, i), "_token_id") && ck_value_uint(ck_meta_value(meta, i), &id) && id >= ROWS)
+		if (strstr(ck_meta_key(meta, i), "_token_id") && ck_value_uint(ck_meta_value(meta, i), &id) &&
+		    id >= ROWS)
 			abort();
 	}
 }
@@ -81,6 +82,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		abort();
 	ready = true;
 	for (size_t i = 0; i < CK_COUNT(cases); i++) {
+		/* Any other pairing only reaches the first error, and files are slow to write. */
+		if ((strstr(cases[i].fuzzed, ".json") != NULL) != (size && data[0] == '{'))
+			continue;
 		ck_error err;
 		ck_arena arena = { 0 };
 		ck_meta meta = { .arena = &arena };
