@@ -108,9 +108,14 @@ INLINE vfloat at_least_zero(vfloat value)
 }
 
 /* The formats' rounding, for any value: beyond 2^22 it wraps, and NaN gives 0. */
+INLINE vint nearest_above(vfloat value, int base)
+{
+	return ((vint)(value + ROUNDING_BIAS) & 0x7fffff) - splat_int(0x400000 + base);
+}
+
 INLINE vint nearest_int(vfloat value)
 {
-	return ((vint)(value + ROUNDING_BIAS) & 0x7fffff) - 0x400000;
+	return nearest_above(value, 0);
 }
 
 INLINE vfloat nearest(vfloat value)
@@ -121,7 +126,7 @@ INLINE vfloat nearest(vfloat value)
 /* The nearest of the levels from `low` to `high`, counted from 0. */
 INLINE vint code_between(vfloat value, int low, int high)
 {
-	return int_min(int_max(nearest_int(value) - low, splat_int(0)), splat_int(high - low));
+	return int_min(int_max(nearest_above(value, low), splat_int(0)), splat_int(high - low));
 }
 
 /* What a store into an unsigned byte leaves of an integer. */
@@ -131,10 +136,10 @@ INLINE vfloat low_byte(vfloat integer)
 }
 
 /* The first value of the greatest magnitude, with its sign. */
-INLINE vfloat extreme_of(const vfloat *x, int count)
+OUTLINE vfloat extreme_of(const vfloat *x, int count)
 {
 	vfloat high = { 0 }, low = { 0 };
-	UNROLLED
+	UNROLL(HOT_UNROLL)
 	for (int i = 0; i < count; i++) {
 		high = greater(x[i], high);
 		low = lesser(x[i], low);

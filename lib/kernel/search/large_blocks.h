@@ -139,15 +139,6 @@ INLINE void code_symmetric_group(batch *b, int g, int reach, vfloat scale, vfloa
 	}
 }
 
-OUTLINE void fit_symmetric_groups(vfloat *scale, vfloat *gain, const batch *b, float reach)
-{
-	for (int g = 0; g < 16; g++) {
-		symmetric_fit fit = fit_symmetric(b->x + 16 * g, b->weight + 16 * g, 16, reach);
-		scale[g] = fit.scale;
-		gain[g] = fit.gain;
-	}
-}
-
 /* The multipliers of q3_k are codes too, of levels from -32 to 31. */
 INLINE vfloat q3_k_multiplier(const vuint *multipliers, int g)
 {
@@ -158,8 +149,9 @@ static void code_q3_k_weighted(batch *b, vuint *multipliers)
 {
 	vfloat scale[16], gain[16], group_weight[16];
 	weigh_block(b, 2, 16, group_weight);
-	fit_symmetric_groups(scale, gain, b, Q3_REACH);
-	symmetric_fit fit = fit_symmetric(scale, group_weight, 16, 32);
+	fit_symmetric(scale, gain, b->x, b->weight, 16, 16, Q3_REACH);
+	symmetric_fit fit;
+	fit_symmetric(&fit.scale, &fit.gain, scale, group_weight, 1, 16, 32);
 	code_symmetric_fit(multipliers, scale, 16, 32, fit.gain);
 	vfloat unit = put_half(b->word, AT(q3_k, scale), fit.scale);
 	for (int g = 0; g < 16; g++)
@@ -199,7 +191,7 @@ static void encode_q6_k(batch *b)
 	vfloat scale[16], group_gain[16];
 	if (!b->weighted)
 		weigh_by_square(b);
-	fit_symmetric_groups(scale, group_gain, b, 32);
+	fit_symmetric(scale, group_gain, b->x, b->weight, 16, 16, 32);
 	vfloat extreme = extreme_of(scale, 16), gain = -128 / extreme;
 	vmask matters = magnitude(extreme) >= NEGLIGIBLE;
 	vfloat unit = put_half(b->word, AT(q6_k, scale), only_if(matters, 1 / gain));

@@ -38,27 +38,36 @@ INLINE vfloat first_level(vfloat gain, vfloat x)
 	return at_most(round_even(gain * x), Q3_REACH - 1);
 }
 
-/* Gives a group its first levels. Returns the lanes that might move: a move needs a positive wlx, so those
- * with a negative gain never do. */
-INLINE unsigned start_q3(q3_fit *fit, vfloat *level, const vfloat *x)
+INLINE vfloat first_gain(const vfloat *x)
 {
-	vfloat extreme = extreme_of(x, Q3_SIZE), wxl[Q3_SIZE], worst = { 0 };
-	vmask matters = magnitude(extreme) >= NEGLIGIBLE;
-	vfloat gain = only_if(matters, -Q3_REACH / extreme);
+	vfloat extreme = extreme_of(x, Q3_SIZE);
+	return only_if(magnitude(extreme) >= NEGLIGIBLE, -Q3_REACH / extreme);
+}
+
+/* Gives a group its first levels, and keeps the terms of wlx. */
+INLINE moments start_q3(vfloat *level, vfloat *wxl, const vfloat *x, vfloat gain)
+{
 	moments sum = { 0 };
 	UNROLL(HOT_UNROLL)
 	for (int i = 0; i < Q3_SIZE; i++) {
-		vfloat w = x[i] * x[i], l = first_level(gain, x[i]);
+		vfloat value = x[i], w = value * value, l = first_level(gain, value), term = w * value * l;
 		level[i] = l;
-		sum.wlx += wxl[i] = w * x[i] * l;
+		wxl[i] = term;
+		sum.wlx += term;
 		sum.wll += w * l * l;
 	}
-	*fit = (q3_fit){ gain, sum };
-	rest_test test = rest_test_for(sum);
+	return sum;
+}
+
+/* The lanes that might move. A move needs a positive wlx, so those with a negative gain never do. */
+INLINE unsigned restless_lanes(const q3_fit *fit, const vfloat *level, const vfloat *wxl, const vfloat *x)
+{
+	rest_test test = rest_test_for(fit->sum);
+	vfloat worst = { 0 };
 	UNROLL(HOT_UNROLL)
 	for (int i = 0; i < Q3_SIZE; i++)
 		worst = greater(worst, unrest(&test, x[i], level[i], wxl[i]));
-	return lane_bits((gain > 0) & ~(worst < test.bound));
+	return lane_bits((fit->gain > 0) & ~(worst < test.bound));
 }
 
 /* A group that might move, taken out of its lane: here a vector holds consecutive elements. */
@@ -101,6 +110,18 @@ INLINE void walk(move_list *moves, int *count, walker *w, float wlx, float wll)
 	*count += (restless != 0) & (w->step < MAX_SWEEPS * Q3_SIZE);
 }
 
+/* By whole vectors, because loading one just after storing a part of it stalls. */
+INLINE void set_element(vfloat *group, unsigned i, float value)
+{
+	static const union {
+		int32_t of[Q3_SIZE];
+		vint vector[Q3_SIZE / LANES];
+	} index = { { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 } };
+	UNROLLED
+	for (int k = 0; k < Q3_SIZE / LANES; k++)
+		group[k] = pick(index.vector[k] == splat_int((int32_t)i), splat(value), group[k]);
+}
+
 /* Tries the listed moves, and lists the next ones in their place. */
 INLINE int try_moves(move_list *moves, int count, q3_fit *fit, vfloat *level)
 {
@@ -111,32 +132,31 @@ INLINE int try_moves(move_list *moves, int count, q3_fit *fit, vfloat *level)
 		moves->wlx.vector[v] = sum.wlx;
 		moves->wll.vector[v] = sum.wll;
 	}
+	int next = 0;
 	for (int k = 0; k < count; k++) {
 		walker *w = moves->walker[k];
 		unsigned i = w->step++ % Q3_SIZE;
-		float *own = (float *)w->level + i, l = moves->level.of[k];
-		w->untried = (w->untried & ~(1U << i)) | (unsigned)(ck_load32(&l) != ck_load32(own)) * ALL_UNTRIED;
-		*own = level[w->group * Q3_SIZE + (int)i][w->lane] = l;
-		fit[w->group].sum.wlx[w->lane] = moves->wlx.of[k];
-		fit[w->group].sum.wll[w->lane] = moves->wll.of[k];
+		float l = moves->level.of[k], wlx = moves->wlx.of[k], wll = moves->wll.of[k];
+		bool moved = ck_load32(&l) != ck_load32((const float *)w->level + i);
+		w->untried = (w->untried & ~(1U << i)) | (unsigned)moved * ALL_UNTRIED;
+		set_element(w->level, i, l);
+		level[w->group * Q3_SIZE + (int)i][w->lane] = l;
+		fit[w->group].sum.wlx[w->lane] = wlx;
+		fit[w->group].sum.wll[w->lane] = wll;
+		walk(moves, &next, w, wlx, wll);
 	}
-	int next = 0;
-	for (int k = 0; k < count; k++)
-		walk(moves, &next, moves->walker[k], moves->wlx.of[k], moves->wll.of[k]);
 	return next;
 }
 
-/* Leaves each group's scale in `scale`, and its levels in the batch; a negligible group has the lowest. */
-OUTLINE void descend_q3(vfloat *scale, batch *b)
+/* Makes a walker of each group that might move, and lists their first moves. */
+INLINE int start_walkers(move_list *moves, walker *w, const q3_fit *fit, const batch *b)
 {
-	q3_fit fit[Q3_GROUPS];
-	walker walkers[Q3_GROUPS * LANES], *w = walkers;
-	move_list moves = { 0 };
 	uint64_t restless[Q3_GROUPS * LANES / 64] = { 0 };
+	for (int g = 0, at = 0; g < Q3_GROUPS; g++, at += Q3_SIZE) {
+		uint64_t lanes = restless_lanes(&fit[g], b->level + at, b->weight + at, b->x + at);
+		restless[g * LANES / 64] |= lanes << g * LANES % 64;
+	}
 	int count = 0;
-	for (int g = 0; g < Q3_GROUPS; g++)
-		restless[g * LANES / 64] |= (uint64_t)start_q3(&fit[g], b->level + g * Q3_SIZE, b->x + g * Q3_SIZE)
-		                            << g * LANES % 64;
 	for (unsigned part = 0; part < Q3_GROUPS * LANES / 64; part++)
 		for (uint64_t bits = restless[part]; bits; bits &= bits - 1, w++) {
 			unsigned index = 64 * part + (unsigned)__builtin_ctzll(bits);
@@ -147,8 +167,23 @@ OUTLINE void descend_q3(vfloat *scale, batch *b)
 			UNROLLED
 			for (int k = 0; k < Q3_SIZE / LANES; k++)
 				w->level[k] = first_level(splat(fit[g].gain[lane]), load_floats(w->x + k * LANES));
-			walk(&moves, &count, w, fit[g].sum.wlx[lane], fit[g].sum.wll[lane]);
+			walk(moves, &count, w, fit[g].sum.wlx[lane], fit[g].sum.wll[lane]);
 		}
+	return count;
+}
+
+/* Leaves each group's scale in `scale`, and its levels in the batch; a negligible group has the lowest. The batch's
+ * weights serve as scratch. */
+OUTLINE void descend_q3(vfloat *scale, batch *b)
+{
+	q3_fit fit[Q3_GROUPS];
+	walker walkers[Q3_GROUPS * LANES];
+	move_list moves = { 0 };
+	for (int g = 0; g < Q3_GROUPS; g++)
+		fit[g].gain = first_gain(b->x + g * Q3_SIZE);
+	for (int g = 0, at = 0; g < Q3_GROUPS; g++, at += Q3_SIZE)
+		fit[g].sum = start_q3(b->level + at, b->weight + at, b->x + at, fit[g].gain);
+	int count = start_walkers(&moves, walkers, fit, b);
 	while (count)
 		count = try_moves(&moves, count, fit, b->level);
 	for (int g = 0; g < Q3_GROUPS; g++) {

@@ -41,12 +41,13 @@ static void weigh_by_rows(batch *b)
 OUTLINE void encode_small_symmetric(batch *b, int bits)
 {
 	int reach = 1 << (bits - 1);
+	vfloat scale[SMALL_BLOCKS], gain[SMALL_BLOCKS];
 	vuint *word = b->word;
 	weigh_by_rows(b);
-	for (int at = 0; at < DEPTH; at += SMALL) {
-		symmetric_fit fit = fit_symmetric(b->x + at, b->weight + at, SMALL, (float)reach);
-		code_symmetric_fit(b->code, b->x + at, SMALL, reach, fit.gain);
-		put_half(word, 0, fit.scale);
+	fit_symmetric(scale, gain, b->x, b->weight, SMALL_BLOCKS, SMALL, reach);
+	for (int g = 0; g < SMALL_BLOCKS; g++) {
+		code_symmetric_fit(b->code, b->x + g * SMALL, SMALL, reach, gain[g]);
+		put_half(word, 0, scale[g]);
 		word = put_small_codes(word, 2, b->code, bits);
 	}
 }

@@ -87,7 +87,7 @@ INLINE vfloat judge_trials(contest *best, vfloat gain, const symmetric_trial *tr
 
 /* Trial 0 opens the contest, and the others follow in order. The divisions of aiming and judging are dealt out between
  * the sums, which hide them. */
-OUTLINE symmetric_fit fit_symmetric(const vfloat *x, const vfloat *w, int size, float reach)
+INLINE symmetric_fit fit_symmetric_group(const vfloat *x, const vfloat *w, int size, float reach, vfloat extreme)
 {
 	symmetric_trial trials[2 * TENTHS + 1], *trial = trials + TENTHS;
 	symmetric_group g;
@@ -95,7 +95,6 @@ OUTLINE symmetric_fit fit_symmetric(const vfloat *x, const vfloat *w, int size, 
 	g.w = w;
 	g.size = size;
 	g.reach = reach;
-	vfloat extreme = extreme_of(x, size);
 	vmask matters = magnitude(extreme) >= NEGLIGIBLE;
 	extreme = pick(matters, extreme, splat(__builtin_inff()));
 	aim_trials(trial, 0, 4, reach, extreme);
@@ -114,6 +113,20 @@ OUTLINE symmetric_fit fit_symmetric(const vfloat *x, const vfloat *w, int size, 
 	sum_trials(trial, 5, 9, &g);
 	gain = judge_trials(&best, gain, trial, 5, 9);
 	return (symmetric_fit){ only_if(matters, best.scale), gain };
+}
+
+/* Fits `count` groups that lie end to end. */
+OUTLINE void fit_symmetric(vfloat *scale, vfloat *gain, const vfloat *x, const vfloat *w, int count, int size,
+                           int reach)
+{
+	vfloat extreme[MAX_GROUPS];
+	for (int g = 0; g < count; g++)
+		extreme[g] = extreme_of(x + g * size, size);
+	for (int g = 0; g < count; g++) {
+		symmetric_fit fit = fit_symmetric_group(x + g * size, w + g * size, size, (float)reach, extreme[g]);
+		scale[g] = fit.scale;
+		gain[g] = fit.gain;
+	}
 }
 
 OUTLINE void code_symmetric_fit(vuint *code, const vfloat *x, int size, int reach, vfloat gain){
