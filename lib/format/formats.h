@@ -5,14 +5,11 @@
 #include "format/packer.h"
 #include "format/reader.h"
 
-#define CK_PENDING __attribute__((weak))
+extern const ck_format ck_format_stream, ck_format_gguf, ck_format_safetensors, ck_format_pytorch_zip,
+	ck_format_pytorch_legacy, ck_format_npy, ck_format_npz, ck_format_keras, ck_format_hdf5, ck_format_onnx,
+	ck_format_tensor_bundle, ck_format_fdl;
 
-extern const ck_format ck_format_stream, ck_format_gguf CK_PENDING, ck_format_safetensors CK_PENDING,
-	ck_format_pytorch_zip CK_PENDING, ck_format_pytorch_legacy CK_PENDING, ck_format_npy CK_PENDING,
-	ck_format_npz CK_PENDING, ck_format_keras CK_PENDING, ck_format_hdf5 CK_PENDING, ck_format_onnx CK_PENDING,
-	ck_format_tensor_bundle CK_PENDING, ck_format_fdl CK_PENDING;
-
-extern const ck_writer ck_writer_stream, ck_writer_raw, ck_writer_gguf CK_PENDING, ck_writer_safetensors CK_PENDING,
-	ck_writer_pt CK_PENDING, ck_writer_npz CK_PENDING, ck_writer_fdl CK_PENDING;
+extern const ck_writer ck_writer_stream, ck_writer_raw, ck_writer_gguf, ck_writer_safetensors, ck_writer_pt,
+	ck_writer_npz, ck_writer_fdl;
 
 #endif

@@ -130,7 +130,7 @@ static const ck_writer *find_writer(const char *name)
 	static const ck_writer *const writers[] = { &ck_writer_stream, &ck_writer_raw, &ck_writer_gguf, &ck_writer_safetensors,
 		                                    &ck_writer_pt,     &ck_writer_npz, &ck_writer_fdl };
 	for (size_t i = 0; i < CK_COUNT(writers); i++)
-		if (writers[i] && strcmp(writers[i]->name, name) == 0)
+		if (strcmp(writers[i]->name, name) == 0)
 			return writers[i];
 	return NULL;
 }

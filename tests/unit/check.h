@@ -31,8 +31,13 @@ CK_PRINTF(4, 5) static inline bool test_expect(bool holds, const char *file, int
 /* Each goes on after a failure, and returns whether it held. */
 #define EXPECT(condition) test_expect(condition, __FILE__, __LINE__, "%s", #condition)
 #define EXPECT_THAT(condition, ...) test_expect(condition, __FILE__, __LINE__, __VA_ARGS__)
-#define EXPECT_ERROR(failed, err, text)                                                                                \
-	(EXPECT(failed) && EXPECT_THAT(strstr((err)->message, text), "'%s' lacks '%s'", (err)->message, text))
+#define EXPECT_ERROR(failed, err, text) test_expect_error(failed, err, text, __FILE__, __LINE__)
+
+static inline bool test_expect_error(bool failed, const ck_error *err, const char *text, const char *file, int line)
+{
+	return test_expect(failed, file, line, "no failure, where '%s' was expected", text) &&
+	       test_expect(strstr(err->message, text), file, line, "'%s' lacks '%s'", err->message, text);
+}
 
 /* For set-up that the rest of the program cannot do without. */
 #define REQUIRE(condition, err)                                                                                        \
