@@ -6,7 +6,7 @@
 #ifndef CK_KERNEL_BLOCKS_H
 #define CK_KERNEL_BLOCKS_H
 
-#include <stdint.h>
+#include "kernel/half.h"
 
 #define CK_BLOCK(name, bytes, ...)                                                                                     \
 	typedef struct __attribute__((packed, may_alias)) ck_block_##name {                                            \
@@ -54,5 +54,14 @@ CK_BLOCK(iq3_s, 110, uint16_t scale; uint8_t points[64], points_high[8], signs[3
 
 /* What a nibble of iq4_nl or iq4_xs stands for. From ggml (MIT licence). */
 static const int8_t ck_iq4_levels[16] = { -127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113 };
+
+/* What a nibble of mxfp4 or nvfp4 stands for: an e2m1 float, doubled to be whole. Their scales are halved to match. */
+static const int8_t ck_fp4_levels[16] = { 0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12 };
+
+/* 2^(exponent - 128), which for the first two is subnormal. */
+static inline float ck_mxfp4_scale(uint8_t exponent)
+{
+	return ck_f32_from_bits(exponent < 2 ? 0x200000U << exponent : (exponent - 1U) << 23);
+}
 
 #endif

@@ -1,14 +1,11 @@
-/* Most conversions go through f32, in pieces that stay in the first-level cache. */
+/* A shortcut does what it can. The rest goes through f32, in pieces that stay in the first-level cache, and is checked. */
 #include "kernel/convert.h"
 
-#include "kernel/half.h"
+#include "kernel/blocks.h"
 #include "kernel/kernels.h"
 #include "kernel/wide.h"
 
 enum { PIECE = 2048 };
-
-/* No type overflows on values this small, so most pieces need no second look. */
-#define SAFE_MAGNITUDE 256.0F
 
 static bool is_integer(ck_dtype dtype)
 {
@@ -26,50 +23,102 @@ bool ck_dtype_can_cast(ck_dtype from, ck_dtype to)
 	return (kernels->decode[from] || from == CK_F64 || is_integer(from)) && (kernels->encode[to] || to == CK_F64);
 }
 
-static bool is_finite(float value)
+static uint32_t overflow_bits(ck_dtype to)
 {
-	return (ck_f32_bits(value) & ~CK_F32_SIGN) < CK_F32_INFINITY;
-}
-
-/* Decodes what was encoded, and compares it with its source. */
-static bool overflowed(const ck_kernels *kernels, ck_dtype to, const uint8_t *encoded, const float *in, size_t count)
-{
-	float back[PIECE];
-	for (size_t done = 0; done < count; done += PIECE) {
-		size_t n = ck_min(PIECE, count - done);
-		kernels->decode[to](back, encoded + ck_dtype_span(to, done), n);
-		if (kernels->peak(back, n) < CK_F32_INFINITY)
-			continue;
-		for (size_t i = 0; i < n; i++)
-			if (is_finite(in[done + i]) && !is_finite(back[i]))
-				return true;
+	switch (to) {
+	case CK_F16:
+		return CK_F16_OVERFLOW;
+	case CK_BF16:
+		return CK_BF16_OVERFLOW;
+	case CK_F8_E4M3:
+		return CK_E4M3_OVERFLOW;
+	case CK_F8_E5M2:
+		return CK_E5M2_OVERFLOW;
+	default:
+		return CK_F32_INFINITY;
 	}
-	return false;
 }
 
-static bool has_infinity(const float *in, size_t count)
+/* Infinities and NaNs pass, if the type has them. */
+static ck_convert_status check_range(const ck_kernels *kernels, ck_dtype to, const float *in, size_t count)
 {
-	for (size_t i = 0; i < count; i++)
-		if ((ck_f32_bits(in[i]) & ~CK_F32_SIGN) == CK_F32_INFINITY)
-			return true;
-	return false;
+	uint32_t limit = overflow_bits(to);
+	if (to == CK_F32 || kernels->peak(in, count) < limit)
+		return CK_CONVERTED;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t size = ck_f32_bits(in[i]) & ~CK_F32_SIGN;
+		if (size >= limit && size < CK_F32_INFINITY)
+			return CK_CONVERT_OVERFLOW;
+		if (size == CK_F32_INFINITY && to == CK_F8_E4M3)
+			return CK_CONVERT_NOT_FINITE;
+	}
+	return CK_CONVERTED;
+}
+
+typedef struct scale_fields {
+	size_t offset, count;
+} scale_fields;
+
+/* Where an encodable block keeps its f16s. If those are finite, so is all that it decodes to. */
+static scale_fields scale_fields_of(ck_dtype dtype)
+{
+	switch (dtype) {
+	case CK_MXFP4:
+		return (scale_fields){ 0, 0 };
+	case CK_Q2_K:
+		return (scale_fields){ offsetof(ck_block_q2_k, scale), 2 };
+	case CK_Q3_K:
+		return (scale_fields){ offsetof(ck_block_q3_k, scale), 1 };
+	case CK_Q6_K:
+		return (scale_fields){ offsetof(ck_block_q6_k, scale), 1 };
+	case CK_Q4_1:
+	case CK_Q5_1:
+	case CK_Q4_K:
+	case CK_Q5_K:
+		return (scale_fields){ 0, 2 };
+	default:
+		return (scale_fields){ 0, 1 };
+	}
+}
+
+static bool scales_are_finite(ck_dtype dtype, const uint8_t *blocks, size_t count)
+{
+	scale_fields fields = scale_fields_of(dtype);
+	size_t stride = ck_dtype_block_bytes(dtype), size = ck_dtype_span(dtype, count);
+	for (size_t field = 0; field < fields.count; field++)
+		for (size_t at = fields.offset + 2 * field; at < size; at += stride)
+			if ((ck_load16(blocks + at) & CK_F16_INFINITY) == CK_F16_INFINITY)
+				return false;
+	return true;
 }
 
 static ck_convert_status encode_checked(const ck_kernels *kernels, ck_dtype to, void *out, const float *in,
                                         size_t count, const float *importance)
 {
-	uint32_t peak = kernels->peak(in, count);
-	if (peak >= CK_F32_INFINITY &&
-	    (ck_dtype_kind_of(to) == CK_KIND_BLOCK || (to == CK_F8_E4M3 && has_infinity(in, count))))
+	ck_encoder *encode = importance ? kernels->encode_weighted[to] : kernels->encode[to];
+	if (ck_dtype_kind_of(to) == CK_KIND_FLOAT) {
+		encode(out, in, count, NULL);
+		return check_range(kernels, to, in, count);
+	}
+	if (kernels->peak(in, count) >= CK_F32_INFINITY)
 		return CK_CONVERT_NOT_FINITE;
-	(importance ? kernels->encode_weighted : kernels->encode)[to](out, in, count, importance);
-	if (peak > ck_f32_bits(SAFE_MAGNITUDE) && overflowed(kernels, to, out, in, count))
-		return CK_CONVERT_OVERFLOW;
-	return CK_CONVERTED;
+	encode(out, in, count, importance);
+	return scales_are_finite(to, out, count) ? CK_CONVERTED : CK_CONVERT_OVERFLOW;
 }
 
-static ck_convert_status convert_piece(const ck_kernels *kernels, ck_dtype to, void *out, ck_dtype from, const void *in,
-                                       size_t count)
+static size_t take_shortcut(const ck_kernels *kernels, ck_dtype to, void *out, ck_dtype from, const void *in,
+                            size_t count)
+{
+	const ck_shortcuts *all = &kernels->shortcut[to];
+	ck_shortcut *shortcut = from == CK_F32    ? all->from_f32
+	                        : from == CK_F16  ? all->from_f16
+	                        : from == CK_BF16 ? all->from_bf16
+	                                          : NULL;
+	return shortcut ? shortcut(out, in, count) : 0;
+}
+
+static ck_convert_status convert_piece(const ck_kernels *kernels, ck_dtype to, uint8_t *out, ck_dtype from,
+                                       const void *in, size_t count)
 {
 	_Alignas(64) float values[PIECE];
 	if (kernels->decode[from]) {
@@ -80,38 +129,59 @@ static ck_convert_status convert_piece(const ck_kernels *kernels, ck_dtype to, v
 		if (!ck_round_to_f32(values, from, in, count, rounds_again ? CK_TO_ODD : CK_TO_NEAREST))
 			return CK_CONVERT_OVERFLOW;
 	}
-	if (to == CK_F64)
+	if (to == CK_F64) {
 		ck_f32_to_f64(out, values, count);
-	else
-		return encode_checked(kernels, to, out, values, count, NULL);
-	return CK_CONVERTED;
+		return CK_CONVERTED;
+	}
+	size_t done = take_shortcut(kernels, to, out, CK_F32, values, count);
+	if (done == count)
+		return CK_CONVERTED;
+	return encode_checked(kernels, to, out + ck_dtype_span(to, done), values + done, count - done, NULL);
+}
+
+static ck_convert_status convert_reals(const ck_kernels *kernels, ck_dtype to, uint8_t *out, ck_dtype from,
+                                       const uint8_t *in, size_t count)
+{
+	ck_convert_status status = CK_CONVERTED;
+	while (count && status == CK_CONVERTED) {
+		size_t done = take_shortcut(kernels, to, out, from, in, count);
+		if (!done) {
+			done = ck_min(PIECE, count);
+			status = convert_piece(kernels, to, out, from, in, done);
+		}
+		out += ck_dtype_span(to, done);
+		in += ck_dtype_span(from, done);
+		count -= done;
+	}
+	return status;
 }
 
 ck_convert_status ck_convert(ck_dtype to, void *out, ck_dtype from, const void *in, size_t count)
 {
 	const ck_kernels *kernels = ck_kernels_active();
-	ck_convert_status status = CK_CONVERTED;
 	if (!count)
-		return status;
+		return CK_CONVERTED;
 	if (from == to)
 		memcpy(out, in, ck_dtype_span(to, count));
 	else if (is_integer(to))
 		ck_widen_integers(to, out, from, in, count);
 	else if (to == CK_F64 && is_integer(from))
 		ck_integers_to_f64(out, from, in, count);
+	else if (to == CK_F32 && kernels->decode[from] && (uintptr_t)out % _Alignof(float) == 0)
+		kernels->decode[from](out, in, count);
 	else
-		for (size_t done = 0; done < count && status == CK_CONVERTED; done += PIECE)
-			status = convert_piece(kernels, to, (uint8_t *)out + ck_dtype_span(to, done), from,
-			                       (const uint8_t *)in + ck_dtype_span(from, done), ck_min(PIECE, count - done));
-	return status;
+		return convert_reals(kernels, to, out, from, in, count);
+	return CK_CONVERTED;
 }
 
 ck_convert_status ck_quantize_rows(ck_dtype to, void *out, const float *in, size_t rows, size_t row_length,
                                    const float *importance)
 {
 	const ck_kernels *kernels = ck_kernels_active();
-	if (!importance || !kernels->encode_weighted[to])
+	if (!importance || !kernels->encode_weighted[to] || !row_length)
 		return ck_convert(to, out, CK_F32, in, rows * row_length);
+	if (kernels->peak(importance, row_length) >= CK_F32_INFINITY)
+		return CK_CONVERT_NOT_FINITE;
 	size_t row_bytes = ck_dtype_span(to, row_length);
 	ck_convert_status status = CK_CONVERTED;
 	for (size_t row = 0; row < rows && status == CK_CONVERTED; row++)

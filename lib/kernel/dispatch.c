@@ -43,11 +43,13 @@ void ck_kernels_build(ck_kernels *kernels, ck_isa isa)
 		ck_kernels_add_search_scalar(kernels);
 #if defined __x86_64__
 	if (isa == CK_ISA_AVX2) {
+		ck_kernels_add_avx2(kernels);
 		if (ck_kernels_add_search_avx2)
 			ck_kernels_add_search_avx2(kernels);
 	}
 #elif defined __aarch64__
 	if (isa == CK_ISA_NEON) {
+		ck_kernels_add_neon(kernels);
 		if (ck_kernels_add_search_neon)
 			ck_kernels_add_search_neon(kernels);
 	}

@@ -7,6 +7,12 @@
 
 #define CK_F32_SIGN 0x80000000U
 #define CK_F32_INFINITY 0x7f800000U
+#define CK_F16_INFINITY 0x7c00U
+/* The bits of the least f32 that each type cannot hold even by rounding. */
+#define CK_F16_OVERFLOW 0x477ff000U
+#define CK_BF16_OVERFLOW 0x7f7f8000U
+#define CK_E4M3_OVERFLOW 0x43e80001U
+#define CK_E5M2_OVERFLOW 0x47700000U
 
 static inline uint32_t ck_f32_bits(float value)
 {
@@ -38,9 +44,9 @@ static inline float ck_f16_to_f32(uint16_t half)
 	uint32_t sign = (uint32_t)(half & 0x8000) << 16, size = half & 0x7fffU;
 	if (size < 0x400)
 		return ck_f32_from_bits(sign | ck_f32_bits((float)size * 0x1p-24F));
-	if (size < 0x7c00)
+	if (size < CK_F16_INFINITY)
 		return ck_f32_from_bits(sign | ((size << 13) + ((127 - 15) << 23)));
-	return ck_f32_from_bits(sign | CK_F32_INFINITY | size << 13 | (size > 0x7c00 ? 0x400000 : 0));
+	return ck_f32_from_bits(sign | CK_F32_INFINITY | size << 13 | (size > CK_F16_INFINITY ? 0x400000 : 0));
 }
 
 static inline uint16_t ck_f32_to_f16(float value)
@@ -49,7 +55,7 @@ static inline uint16_t ck_f32_to_f16(float value)
 	if (size > CK_F32_INFINITY)
 		return (uint16_t)(sign | 0x7e00 | (size >> 13 & 0x3ff));
 	if (size >= ck_f32_bits(0x1p16F))
-		return (uint16_t)(sign | 0x7c00);
+		return (uint16_t)(sign | CK_F16_INFINITY);
 	if (size < ck_f32_bits(0x1p-14F)) /* the last place of 0.5 is a subnormal f16's, so adding it rounds */
 		return (uint16_t)(sign | (ck_f32_bits(ck_f32_from_bits(size) + 0.5F) - ck_f32_bits(0.5F)));
 	return (uint16_t)(sign | (size - ((127 - 15) << 23) + 0xfff + (size >> 13 & 1)) >> 13);

@@ -9,12 +9,20 @@
 /* An encoder of a block type may assume that its input is finite. */
 typedef void ck_encoder(void *out, const float *in, size_t count, const float *importance);
 typedef void ck_decoder(float *out, const void *in, size_t count);
+/* Converts in one pass for as long as the values are ordinary, and returns how many it did; it may have written further.
+ * It stops short of any value that needs a check, and may leave a tail. */
+typedef size_t ck_shortcut(void *out, const void *in, size_t count);
+
+typedef struct ck_shortcuts {
+	ck_shortcut *from_f32, *from_f16, *from_bf16;
+} ck_shortcuts;
 
 /* A slot is NULL where there is no such kernel. */
 typedef struct ck_kernels {
 	ck_encoder *encode[CK_DTYPE_LIMIT];          /* `importance` is NULL */
 	ck_encoder *encode_weighted[CK_DTYPE_LIMIT]; /* exactly one row, and one importance for each element */
 	ck_decoder *decode[CK_DTYPE_LIMIT];
+	ck_shortcuts shortcut[CK_DTYPE_LIMIT]; /* by the type that they make */
 	/* The bits of the greatest magnitude among f32 values. A NaN's are above infinity's. */
 	uint32_t (*peak)(const void *in, size_t count);
 } ck_kernels;

@@ -1,9 +1,9 @@
 #include "kernel/kernels.h"
 
-#include <math.h>
-
-#include "kernel/blocks.h"
-#include "kernel/half.h"
+#include "kernel/scalar/quantizers.h"
+#include "kernel/vector/codebook_decoders.h"
+#include "kernel/vector/decoders.h"
+#include "kernel/vector/fp8.h"
 
 static uint32_t peak(const void *in, size_t count)
 {
@@ -39,24 +39,6 @@ static void encode_f32(void *out, const float *in, size_t count, const float *im
 HALF(f16)
 HALF(bf16)
 
-static void decode_q8_0(float *out, const void *in, size_t count)
-{
-	const ck_block_q8_0 *blocks = in;
-	for (size_t i = 0; i < count; i++)
-		out[i] = (float)blocks[i / 32].codes[i % 32] * ck_f16_to_f32(blocks[i / 32].scale);
-}
-
-static void encode_q8_0(void *out, const float *in, size_t count, const float *importance)
-{
-	(void)importance;
-	for (ck_block_q8_0 *block = out; count; count -= 32, in += 32, block++) {
-		float scale = ck_f32_from_bits(peak(in, 32)) / 127, inverse = scale > 0x1p-128F ? 1 / scale : 0;
-		block->scale = ck_f32_to_f16(scale);
-		for (size_t i = 0; i < 32; i++)
-			block->codes[i] = (int8_t)roundf(in[i] * inverse);
-	}
-}
-
 void ck_kernels_add_scalar(ck_kernels *kernels)
 {
 	kernels->peak = peak;
@@ -66,6 +48,8 @@ void ck_kernels_add_scalar(ck_kernels *kernels)
 	kernels->encode[CK_F16] = encode_f16;
 	kernels->decode[CK_BF16] = decode_bf16;
 	kernels->encode[CK_BF16] = encode_bf16;
-	kernels->decode[CK_Q8_0] = decode_q8_0;
-	kernels->encode[CK_Q8_0] = encode_q8_0;
+	add_fp8(kernels);
+	add_decoders(kernels);
+	add_codebook_decoders(kernels);
+	ck_kernels_add_scalar_quantizers(kernels);
 }

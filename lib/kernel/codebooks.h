@@ -1,0 +1,18 @@
+/* The codebooks of iq1, iq2 and iq3. A point is 8 or 4 signed bytes. */
+#ifndef CK_KERNEL_CODEBOOKS_H
+#define CK_KERNEL_CODEBOOKS_H
+
+#include <stdint.h>
+
+typedef struct ck_codebooks {
+	uint64_t iq1[2048]; /* in eighths */
+	uint64_t iq2_xxs[256], iq2_xs[512], iq2_s[1024];
+	uint32_t iq3_xxs[256], iq3_s[512];
+	/* Byte i is -1 if bit i of the index is set, and the last byte makes their number even. */
+	uint64_t even_signs[128];
+} ck_codebooks;
+
+/* Unpacks them on first use. */
+const ck_codebooks *ck_codebooks_get(void);
+
+#endif

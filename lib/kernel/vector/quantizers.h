@@ -1,0 +1,257 @@
+/* Shortcuts from f32, f16 and bf16 to the types that scalar/quantizers.c defines. They take a group of blocks at a time,
+ * one to a lane: first the scales, from extremes found on the stored bits, then each block's codes. */
+#ifndef CK_KERNEL_VECTOR_QUANTIZERS_H
+#define CK_KERNEL_VECTOR_QUANTIZERS_H
+
+#include "kernel/blocks.h"
+#include "kernel/vector/floats.h"
+
+enum { BLOCK = 32, GROUP = BLOCK * LANES, PREFETCH_BYTES = 2048 };
+
+/* From this fraction on, an f32's logarithm might round up to a whole number. */
+enum { NEAR_POWER = 0x7fff80 };
+
+typedef struct group_scales {
+	float inverse[LANES], least[LANES];
+	uint16_t scale[LANES], offset[LANES]; /* as stored */
+} group_scales;
+
+/* Each block's extreme, as stored but at the top of its lane. Read as integers, floats of one sign are in order. */
+INLINE i32v extremes(extreme which, bool of_magnitudes, ck_dtype from, const uint8_t *in)
+{
+	const size_t width = width_of(from);
+	const int32_t kept = !of_magnitudes ? -1 : width == 2 ? 0x7fff7fff : INT32_MAX;
+	i32v blocks[LANES];
+	UNROLLED
+	for (size_t b = 0; b < LANES; b++, in += BLOCK * width) {
+		blocks[b] = load_bits(in) & kept;
+		UNROLLED
+		for (size_t at = VECTOR_BYTES; at < BLOCK * width; at += VECTOR_BYTES)
+			blocks[b] = pick(which, width, blocks[b], load_bits(in + at) & kept);
+	}
+	i32v found = pick_across(which, width, blocks);
+	return width == 4 ? found : pick(which, 2, found, (i32v)((u32v)found << 16)) & ~0xffff;
+}
+
+/* An f16's infinities and NaNs come out finite, but too great to be ordinary. */
+INLINE f32v value_of(ck_dtype from, i32v extreme_bits)
+{
+	return from == CK_F16 ? (f32v)(extreme_bits >> 3 & ~0x70000000) * 0x1p112F : (f32v)extreme_bits;
+}
+
+/* Where two zeros or two opposite peaks tie, the earlier in its block gives the sign. */
+static i32v break_ties(size_t width, const uint8_t *in, i32v tied, i32v extreme_bits)
+{
+	for (size_t b = 0; b < LANES; b++) {
+		if (!tied[b])
+			continue;
+		const uint8_t *at = in + b * BLOCK * width;
+		uint32_t bits;
+		do {
+			bits = width == 2 ? (uint32_t)ck_load16(at) << 16 : ck_load32(at);
+			at += width;
+		} while ((bits ^ (uint32_t)extreme_bits[b]) & ~CK_F32_SIGN);
+		extreme_bits[b] = (int32_t)bits;
+	}
+	return extreme_bits;
+}
+
+/* It could overflow an f16 scale or offset, or is not a number. */
+INLINE i32v is_huge(f32v values)
+{
+	return magnitude((i32v)values) > bits_of(65504);
+}
+
+/* The inverse of its scale could overflow. */
+INLINE i32v is_tiny(f32v values)
+{
+	return (magnitude((i32v)values) < bits_of(0x1p-100F)) & (magnitude((i32v)values) != 0);
+}
+
+INLINE void set_scales(group_scales *group, f32v scales)
+{
+	store_f16(group->scale, scales);
+	store_f32(group->inverse, (f32v)((i32v)(1 / scales) & (scales != 0)));
+}
+
+/* Each of these returns false if a block is out of the ordinary. */
+INLINE bool scale_q8_0(group_scales *group, ck_dtype from, const uint8_t *in)
+{
+	f32v peaks = value_of(from, extremes(SIGNED_MAX, true, from, in));
+	set_scales(group, peaks / 127);
+	return !any(is_huge(peaks) | is_tiny(peaks));
+}
+
+INLINE bool scale_to_peak(group_scales *group, float levels, ck_dtype from, const uint8_t *in)
+{
+	i32v above = extremes(SIGNED_MAX, false, from, in), below = extremes(UNSIGNED_MAX, false, from, in);
+	i32v depth = magnitude(below) & (below < 0), height = above & (above > 0);
+	i32v bits = choose(depth > height, below, height), tied = (depth == height) & (height != 0);
+	if (any(tied))
+		bits = break_ties(width_of(from), in, tied, bits);
+	f32v peaks = value_of(from, bits);
+	set_scales(group, peaks / (-levels / 2));
+	return !any(is_huge(peaks) | is_tiny(peaks));
+}
+
+INLINE bool scale_to_range(group_scales *group, float levels, ck_dtype from, const uint8_t *in)
+{
+	i32v above = extremes(SIGNED_MAX, false, from, in), below = extremes(UNSIGNED_MAX, false, from, in);
+	i32v nearest_zero = extremes(SIGNED_MIN, false, from, in); /* in a block of one sign */
+	i32v least_bits = choose(below < 0, below, nearest_zero), tied = least_bits == INT32_MIN;
+	if (any(tied))
+		least_bits = break_ties(width_of(from), in, tied, least_bits);
+	f32v least = value_of(from, least_bits), greatest = value_of(from, choose(above < 0, nearest_zero, above));
+	set_scales(group, (greatest - least) / (levels - 1));
+	store_f32(group->least, least);
+	store_f16(group->offset, least);
+	return !any(is_huge(least) | is_huge(greatest) | is_tiny(greatest - least));
+}
+
+/* The inverse is one place short of turning values into halves of a level, so that truncation sends ties down. */
+INLINE bool scale_mxfp4(group_scales *group, ck_dtype from, const uint8_t *in)
+{
+	f32v peaks = value_of(from, extremes(SIGNED_MAX, true, from, in));
+	i32v bits = (i32v)peaks, exponents = ((bits >> 23) - 2) & (bits != 0);
+	u32v inverses = ((u32v)(256 - exponents) << 23) - 1;
+	store_f32(group->inverse, (f32v)((i32v)inverses & (bits != 0)));
+	UNROLLED
+	for (size_t b = 0; b < LANES; b++)
+		group->scale[b] = (uint16_t)exponents[b];
+	return !any(is_huge(peaks) | is_tiny(peaks) | ((bits & 0x7fffff) >= (int)NEAR_POWER));
+}
+
+INLINE float levels_of(ck_dtype to)
+{
+	return to == CK_Q4_0 || to == CK_Q4_1 ? 16 : 32;
+}
+
+INLINE bool has_offset(ck_dtype to)
+{
+	return to == CK_Q4_1 || to == CK_Q5_1;
+}
+
+INLINE bool find_scales(group_scales *group, ck_dtype to, ck_dtype from, const uint8_t *in)
+{
+	if (to == CK_Q8_0)
+		return scale_q8_0(group, from, in);
+	if (to == CK_MXFP4)
+		return scale_mxfp4(group, from, in);
+	if (has_offset(to))
+		return scale_to_range(group, levels_of(to), from, in);
+	return scale_to_peak(group, levels_of(to), from, in);
+}
+
+INLINE i32v code_lanes(ck_dtype to, f32v values, const group_scales *group, size_t b)
+{
+	f32v scaled = (has_offset(to) ? values - group->least[b] : values) * group->inverse[b];
+	if (to == CK_Q8_0)
+		return round_away(scaled);
+	if (to != CK_MXFP4)
+		scaled += has_offset(to) ? 0.5F : levels_of(to) / 2 + 0.5F;
+	return __builtin_convertvector(scaled, i32v);
+}
+
+/* From halves of a level, truncated. The levels are 0, 1, 2, 3, 4, 6, 8 and 12, and zero takes no sign. */
+INLINE i8x16 fp4_codes(i8x16 halves)
+{
+	const i8x16 nearest = { 0, 1, 1, 2, 2, 3, 3, 4, 4, 4, 5, 5, 5, 5, 6, 6 };
+	i8x16 negative = halves < 0, size = (halves ^ negative) - negative;
+	return (look_up(nearest, (size | (size > 15)) & 15) - (size > 19)) | (negative & 8);
+}
+
+/* Only the value opposite to the peak can reach one level too far. */
+INLINE i8x16 finish_codes(ck_dtype to, i8x16 codes)
+{
+	if (to == CK_Q4_0 || to == CK_Q5_0)
+		return codes + (codes == (int8_t)levels_of(to));
+	return to == CK_MXFP4 ? fp4_codes(codes) : codes;
+}
+
+INLINE size_t block_bytes(ck_dtype to)
+{
+	if (to == CK_Q8_0 || to == CK_MXFP4)
+		return to == CK_Q8_0 ? sizeof(ck_block_q8_0) : sizeof(ck_block_mxfp4);
+	if (has_offset(to))
+		return to == CK_Q4_1 ? sizeof(ck_block_q4_1) : sizeof(ck_block_q5_1);
+	return to == CK_Q4_0 ? sizeof(ck_block_q4_0) : sizeof(ck_block_q5_0);
+}
+
+/* These layouts are one list of fields, some left out: scale, offset, fifth bits, then codes or nibbles. */
+INLINE void store_block(ck_dtype to, uint8_t *out, const group_scales *group, size_t b, i8x16 first, i8x16 second)
+{
+	uint8_t *last = out + block_bytes(to) - 16;
+	ck_store(out, group->scale[b], to == CK_MXFP4 ? 1 : 2);
+	if (has_offset(to))
+		ck_store(out + 2, group->offset[b], 2);
+	if (to == CK_Q5_0 || to == CK_Q5_1) {
+		ck_store(last - 4, sign_bits((i8x16)((u16x8)first << 3)) | sign_bits((i8x16)((u16x8)second << 3)) << 16, 4);
+		first &= 15;
+		second &= 15;
+	}
+	if (to == CK_Q8_0)
+		store_bytes(last - 16, first);
+	store_bytes(last, to == CK_Q8_0 ? second : first | (i8x16)((u16x8)second << 4));
+}
+
+INLINE void code_group(ck_dtype to, uint8_t *out, ck_dtype from, const uint8_t *in, const group_scales *group)
+{
+	for (size_t b = 0; b < LANES; b++, in += BLOCK * width_of(from), out += block_bytes(to)) {
+		i32v wide[BLOCK / LANES];
+		i8x16 codes[2];
+		UNROLLED
+		for (size_t at = 0; at < BLOCK * width_of(from); at += 64)
+			__builtin_prefetch(in + PREFETCH_BYTES + at);
+		UNROLLED
+		for (size_t i = 0; i < BLOCK / LANES; i++)
+			wide[i] = code_lanes(to, load_floats(from, in, i * LANES), group, b);
+		narrow_to_bytes(codes, wide);
+		store_block(to, out, group, b, finish_codes(to, codes[0]), finish_codes(to, codes[1]));
+	}
+}
+
+/* A group is coded while the next one's divisions are under way. A short last group overlaps the one before. */
+INLINE size_t quantize(ck_dtype to, uint8_t *out, ck_dtype from, const uint8_t *in, size_t count)
+{
+	group_scales groups[2];
+	if (count < GROUP)
+		return 0;
+	for (size_t turn = 0, done = 0, previous = 0;; turn++) {
+		size_t start = ck_min(done, count - GROUP);
+		bool goes_on = done < count && find_scales(&groups[turn % 2], to, from, in + start * width_of(from));
+		if (turn)
+			code_group(to, out + previous / BLOCK * block_bytes(to), from, in + previous * width_of(from),
+			           &groups[(turn - 1) % 2]);
+		if (!goes_on)
+			return done;
+		previous = start;
+		done = start + GROUP;
+	}
+}
+
+#define QUANTIZER(from, to)                                                                                            \
+	static size_t from##_to_##to(void *out, const void *in, size_t count)                                          \
+	{                                                                                                              \
+		return quantize(CK_##to, out, CK_##from, in, count);                                                   \
+	}
+#define QUANTIZERS(to) QUANTIZER(F32, to) QUANTIZER(F16, to) QUANTIZER(BF16, to)
+QUANTIZERS(Q8_0)
+QUANTIZERS(Q4_0)
+QUANTIZERS(Q4_1)
+QUANTIZERS(Q5_0)
+QUANTIZERS(Q5_1)
+QUANTIZERS(MXFP4)
+
+#define ADD_QUANTIZERS(to) kernels->shortcut[CK_##to] = (ck_shortcuts){ F32_to_##to, F16_to_##to, BF16_to_##to }
+
+static void add_quantizers(ck_kernels *kernels)
+{
+	ADD_QUANTIZERS(Q8_0);
+	ADD_QUANTIZERS(Q4_0);
+	ADD_QUANTIZERS(Q4_1);
+	ADD_QUANTIZERS(Q5_0);
+	ADD_QUANTIZERS(Q5_1);
+	ADD_QUANTIZERS(MXFP4);
+}
+
+#endif
