@@ -81,29 +81,34 @@ static scale_fields scale_fields_of(ck_dtype dtype)
 	}
 }
 
-static bool scales_are_finite(ck_dtype dtype, const uint8_t *blocks, size_t count)
+static ck_convert_status check_scales(ck_dtype dtype, const uint8_t *blocks, size_t count)
 {
 	scale_fields fields = scale_fields_of(dtype);
 	size_t stride = ck_dtype_block_bytes(dtype), size = ck_dtype_span(dtype, count);
 	for (size_t field = 0; field < fields.count; field++)
 		for (size_t at = fields.offset + 2 * field; at < size; at += stride)
 			if ((ck_load16(blocks + at) & CK_F16_INFINITY) == CK_F16_INFINITY)
-				return false;
-	return true;
+				return CK_CONVERT_OVERFLOW;
+	return CK_CONVERTED;
 }
 
-static ck_convert_status encode_checked(const ck_kernels *kernels, ck_dtype to, void *out, const float *in,
-                                        size_t count, const float *importance)
+/* No block with an f16 scale holds a value past 2^28. Far past it a search breaks down, and leaves finite scales. */
+static ck_convert_status check_quantizable(const ck_kernels *kernels, ck_dtype to, const float *in, size_t count)
 {
-	ck_encoder *encode = importance ? kernels->encode_weighted[to] : kernels->encode[to];
-	if (ck_dtype_kind_of(to) == CK_KIND_FLOAT) {
-		encode(out, in, count, NULL);
-		return check_range(kernels, to, in, count);
-	}
-	if (kernels->peak(in, count) >= CK_F32_INFINITY)
+	uint32_t peak = kernels->peak(in, count);
+	if (peak >= CK_F32_INFINITY)
 		return CK_CONVERT_NOT_FINITE;
-	encode(out, in, count, importance);
-	return scales_are_finite(to, out, count) ? CK_CONVERTED : CK_CONVERT_OVERFLOW;
+	return scale_fields_of(to).count && peak > ck_f32_bits(0x1p29F) ? CK_CONVERT_OVERFLOW : CK_CONVERTED;
+}
+
+static ck_convert_status encode_checked(const ck_kernels *kernels, ck_dtype to, void *out, const float *in, size_t count)
+{
+	bool is_block = ck_dtype_kind_of(to) == CK_KIND_BLOCK;
+	ck_convert_status status = (is_block ? check_quantizable : check_range)(kernels, to, in, count);
+	if (status != CK_CONVERTED)
+		return status;
+	kernels->encode[to](out, in, count);
+	return is_block ? check_scales(to, out, count) : CK_CONVERTED;
 }
 
 static size_t take_shortcut(const ck_kernels *kernels, ck_dtype to, void *out, ck_dtype from, const void *in,
@@ -136,7 +141,7 @@ static ck_convert_status convert_piece(const ck_kernels *kernels, ck_dtype to, u
 	size_t done = take_shortcut(kernels, to, out, CK_F32, values, count);
 	if (done == count)
 		return CK_CONVERTED;
-	return encode_checked(kernels, to, out + ck_dtype_span(to, done), values + done, count - done, NULL);
+	return encode_checked(kernels, to, out + ck_dtype_span(to, done), values + done, count - done);
 }
 
 static ck_convert_status convert_reals(const ck_kernels *kernels, ck_dtype to, uint8_t *out, ck_dtype from,
@@ -156,9 +161,8 @@ static ck_convert_status convert_reals(const ck_kernels *kernels, ck_dtype to, u
 	return status;
 }
 
-ck_convert_status ck_convert(ck_dtype to, void *out, ck_dtype from, const void *in, size_t count)
+ck_convert_status ck_convert_on(const ck_kernels *kernels, ck_dtype to, void *out, ck_dtype from, const void *in, size_t count)
 {
-	const ck_kernels *kernels = ck_kernels_active();
 	if (!count)
 		return CK_CONVERTED;
 	if (from == to)
@@ -174,6 +178,11 @@ ck_convert_status ck_convert(ck_dtype to, void *out, ck_dtype from, const void *
 	return CK_CONVERTED;
 }
 
+ck_convert_status ck_convert(ck_dtype to, void *out, ck_dtype from, const void *in, size_t count)
+{
+	return ck_convert_on(ck_kernels_active(), to, out, from, in, count);
+}
+
 ck_convert_status ck_quantize_rows(ck_dtype to, void *out, const float *in, size_t rows, size_t row_length,
                                    const float *importance)
 {
@@ -182,10 +191,9 @@ ck_convert_status ck_quantize_rows(ck_dtype to, void *out, const float *in, size
 		return ck_convert(to, out, CK_F32, in, rows * row_length);
 	if (kernels->peak(importance, row_length) >= CK_F32_INFINITY)
 		return CK_CONVERT_NOT_FINITE;
-	size_t row_bytes = ck_dtype_span(to, row_length);
-	ck_convert_status status = CK_CONVERTED;
-	for (size_t row = 0; row < rows && status == CK_CONVERTED; row++)
-		status = encode_checked(kernels, to, (uint8_t *)out + row * row_bytes, in + row * row_length, row_length,
-		                        importance);
-	return status;
+	ck_convert_status status = check_quantizable(kernels, to, in, rows * row_length);
+	if (status != CK_CONVERTED)
+		return status;
+	kernels->encode_weighted[to](out, in, rows, row_length, importance);
+	return check_scales(to, out, rows * row_length);
 }

@@ -8,10 +8,6 @@
 #include "kernel/convert.h"
 #include "kernel/kernels.h"
 
-#pragma weak ck_kernels_add_search_scalar
-#pragma weak ck_kernels_add_search_avx2
-#pragma weak ck_kernels_add_search_neon
-
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static ck_isa active_isa;
 static ck_kernels active_kernels;
@@ -39,19 +35,16 @@ void ck_kernels_build(ck_kernels *kernels, ck_isa isa)
 {
 	*kernels = (ck_kernels){ 0 };
 	ck_kernels_add_scalar(kernels);
-	if (ck_kernels_add_search_scalar)
-		ck_kernels_add_search_scalar(kernels);
+	ck_kernels_add_search_scalar(kernels);
 #if defined __x86_64__
 	if (isa == CK_ISA_AVX2) {
 		ck_kernels_add_avx2(kernels);
-		if (ck_kernels_add_search_avx2)
-			ck_kernels_add_search_avx2(kernels);
+		ck_kernels_add_search_avx2(kernels);
 	}
 #elif defined __aarch64__
 	if (isa == CK_ISA_NEON) {
 		ck_kernels_add_neon(kernels);
-		if (ck_kernels_add_search_neon)
-			ck_kernels_add_search_neon(kernels);
+		ck_kernels_add_search_neon(kernels);
 	}
 #else
 	(void)isa;

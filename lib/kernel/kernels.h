@@ -4,10 +4,12 @@
 #ifndef CK_KERNEL_KERNELS_H
 #define CK_KERNEL_KERNELS_H
 
-#include "tensor/dtype.h"
+#include "kernel/convert.h"
 
 /* An encoder of a block type may assume that its input is finite. */
-typedef void ck_encoder(void *out, const float *in, size_t count, const float *importance);
+typedef void ck_encoder(void *out, const float *in, size_t count);
+/* `importance` has one weight for each column. */
+typedef void ck_weighted_encoder(void *out, const float *in, size_t rows, size_t row_length, const float *importance);
 typedef void ck_decoder(float *out, const void *in, size_t count);
 /* Converts in one pass for as long as the values are ordinary, and returns how many it did; it may have written further.
  * It stops short of any value that needs a check, and may leave a tail. */
@@ -19,8 +21,8 @@ typedef struct ck_shortcuts {
 
 /* A slot is NULL where there is no such kernel. */
 typedef struct ck_kernels {
-	ck_encoder *encode[CK_DTYPE_LIMIT];          /* `importance` is NULL */
-	ck_encoder *encode_weighted[CK_DTYPE_LIMIT]; /* exactly one row, and one importance for each element */
+	ck_encoder *encode[CK_DTYPE_LIMIT];
+	ck_weighted_encoder *encode_weighted[CK_DTYPE_LIMIT];
 	ck_decoder *decode[CK_DTYPE_LIMIT];
 	ck_shortcuts shortcut[CK_DTYPE_LIMIT]; /* by the type that they make */
 	/* The bits of the greatest magnitude among f32 values. A NaN's are above infinity's. */
@@ -39,6 +41,8 @@ ck_isa ck_isa_active(void);
 const ck_kernels *ck_kernels_active(void);
 /* The table for any available one. */
 void ck_kernels_build(ck_kernels *kernels, ck_isa isa);
+/* ck_convert, on a given table. */
+ck_convert_status ck_convert_on(const ck_kernels *kernels, ck_dtype to, void *out, ck_dtype from, const void *in, size_t count);
 
 void ck_kernels_add_scalar(ck_kernels *kernels);
 void ck_kernels_add_avx2(ck_kernels *kernels);

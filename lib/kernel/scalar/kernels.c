@@ -18,9 +18,8 @@ static void decode_f32(float *out, const void *in, size_t count)
 	memcpy(out, in, 4 * count);
 }
 
-static void encode_f32(void *out, const float *in, size_t count, const float *importance)
+static void encode_f32(void *out, const float *in, size_t count)
 {
-	(void)importance;
 	memcpy(out, in, 4 * count);
 }
 
@@ -30,9 +29,8 @@ static void encode_f32(void *out, const float *in, size_t count, const float *im
 		for (size_t i = 0; i < count; i++)                                                                     \
 			out[i] = ck_##name##_to_f32(ck_load16((const uint8_t *)in + 2 * i));                           \
 	}                                                                                                              \
-	static void encode_##name(void *out, const float *in, size_t count, const float *importance)                   \
+	static void encode_##name(void *out, const float *in, size_t count)                   \
 	{                                                                                                              \
-		(void)importance;                                                                                      \
 		for (size_t i = 0; i < count; i++)                                                                     \
 			ck_store((uint8_t *)out + 2 * i, ck_f32_to_##name(in[i]), 2);                                  \
 	}

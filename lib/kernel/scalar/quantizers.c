@@ -44,9 +44,8 @@ static uint32_t fifth_bits(const uint8_t *codes)
 	return bits;
 }
 
-static void encode_q8_0(void *out, const float *in, size_t count, const float *importance)
+static void encode_q8_0(void *out, const float *in, size_t count)
 {
-	(void)importance;
 	EACH_BLOCK(q8_0) {
 		float scale = fabsf(signed_peak(in)) / 127, inverse = inverse_of(scale);
 		block->scale = ck_f32_to_f16(scale);
@@ -92,9 +91,8 @@ static scale_and_offset code_to_range(uint8_t *codes, const float *in, int level
 	return (scale_and_offset){ ck_f32_to_f16(scale), ck_f32_to_f16(least) };
 }
 
-static void encode_q4_0(void *out, const float *in, size_t count, const float *importance)
+static void encode_q4_0(void *out, const float *in, size_t count)
 {
-	(void)importance;
 	EACH_BLOCK(q4_0) {
 		uint8_t codes[BLOCK];
 		block->scale = code_to_peak(codes, in, 16);
@@ -102,9 +100,8 @@ static void encode_q4_0(void *out, const float *in, size_t count, const float *i
 	}
 }
 
-static void encode_q5_0(void *out, const float *in, size_t count, const float *importance)
+static void encode_q5_0(void *out, const float *in, size_t count)
 {
-	(void)importance;
 	EACH_BLOCK(q5_0) {
 		uint8_t codes[BLOCK];
 		block->scale = code_to_peak(codes, in, 32);
@@ -113,9 +110,8 @@ static void encode_q5_0(void *out, const float *in, size_t count, const float *i
 	}
 }
 
-static void encode_q4_1(void *out, const float *in, size_t count, const float *importance)
+static void encode_q4_1(void *out, const float *in, size_t count)
 {
-	(void)importance;
 	EACH_BLOCK(q4_1) {
 		uint8_t codes[BLOCK];
 		scale_and_offset fit = code_to_range(codes, in, 16);
@@ -124,9 +120,8 @@ static void encode_q4_1(void *out, const float *in, size_t count, const float *i
 	}
 }
 
-static void encode_q5_1(void *out, const float *in, size_t count, const float *importance)
+static void encode_q5_1(void *out, const float *in, size_t count)
 {
-	(void)importance;
 	EACH_BLOCK(q5_1) {
 		uint8_t codes[BLOCK];
 		scale_and_offset fit = code_to_range(codes, in, 32);
@@ -154,9 +149,8 @@ static uint8_t nearest_fp4(float value, float scale)
 	return code && value < 0 ? code | 8 : code;
 }
 
-static void encode_mxfp4(void *out, const float *in, size_t count, const float *importance)
+static void encode_mxfp4(void *out, const float *in, size_t count)
 {
-	(void)importance;
 	EACH_BLOCK(mxfp4) {
 		uint8_t codes[BLOCK];
 		float peak = fabsf(signed_peak(in));

@@ -7,17 +7,18 @@
 #include "kernel/search/small_blocks.h"
 
 #define WEIGHTED_KERNEL(type, elements, needs_row_power)                                                               \
-	static void weighted_##type(void *out, const float *in, size_t count, const float *importance)                 \
+	static void weighted_##type(void *out, const float *in, size_t rows, size_t row_length,                        \
+	                            const float *importance)                                                           \
 	{                                                                                                              \
 		format f = { encode_##type, elements, sizeof(ck_block_##type), needs_row_power };                      \
-		encode_rows(&f, out, in, 1, count, importance);                                                        \
+		encode_rows(&f, out, in, rows, row_length, importance);                                                \
 	}
 
 #define BOTH_KERNELS(type, elements)                                                                                   \
 	WEIGHTED_KERNEL(type, elements, false)                                                                         \
-	static void plain_##type(void *out, const float *in, size_t count, const float *importance)                    \
+	static void plain_##type(void *out, const float *in, size_t count)                                             \
 	{                                                                                                              \
-		weighted_##type(out, in, count, importance);                                                           \
+		weighted_##type(out, in, 1, count, NULL);                                                              \
 	}
 
 BOTH_KERNELS(q2_k, DEPTH)

@@ -93,9 +93,8 @@ INLINE void encode_fp8(fp8_format format, uint8_t *out, const float *in, size_t 
 	{                                                                                                              \
 		decode_fp8((fp8_format){ __VA_ARGS__ }, out, in, count);                                               \
 	}                                                                                                              \
-	static void encode_##name(void *out, const float *in, size_t count, const float *importance)                   \
+	static void encode_##name(void *out, const float *in, size_t count)                   \
 	{                                                                                                              \
-		(void)importance;                                                                                      \
 		encode_fp8((fp8_format){ __VA_ARGS__ }, out, in, count);                                               \
 	}
 FP8_KERNELS(e4m3, .fraction_bits = 3, .bias = 7)
