@@ -16,3 +16,7 @@ $(HDF5_HELPER): $(HDF5_OBJECTS) $(call objects,lib/tensor/dtype.c) $(SUPPORT)
 	@mkdir -p $(@D)
 	$(CC) $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs hdf5)
 endif
+
+# The parser needs no libhdf5, and is fuzzed without it.
+HDF5_PARSER := $(filter-out $(patsubst %,bin/read-hdf5/%.c,main library groups values),$(call sources_in,bin/read-hdf5))
+$(BUILD)/obj/parts.a: $(call objects,$(HDF5_PARSER))

@@ -66,9 +66,23 @@ static int parse_fill_value(dataset *d, ck_error *err)
 	return 0;
 }
 
+/* The file has a filter's name only if its writer had the filter. */
 static int refuse_filter(uint64_t id, const char *name, size_t size, ck_error *err)
 {
-	return ck_fail(err, "the HDF5 filter %" PRIu64 " (%.*s) is not supported; save it with gzip, lzf or no compression", id,
+	static const struct {
+		uint64_t id;
+		const char *name;
+	} registered[] = {
+		{ 307, "bzip2" },        { 32001, "Blosc" },     { 32004, "LZ4" },
+		{ 32008, "bitshuffle" }, { 32015, "Zstandard" }, { 32026, "Blosc2" },
+	};
+	for (size_t i = 0; i < CK_COUNT(registered); i++) {
+		if (id == registered[i].id) {
+			name = registered[i].name;
+			size = strlen(name);
+		}
+	}
+	return ck_fail(err, "the HDF5 filter %" PRIu64 " (%.*s) is not supported; use gzip, lzf or no compression", id,
 	               size ? (int)ck_min(size, 64) : 7, size ? name : "unnamed");
 }
 

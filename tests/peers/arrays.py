@@ -1,5 +1,9 @@
 """NumPy arrays as ck_read gives them."""
 
+import hashlib
+import json
+from pathlib import Path
+
 import ml_dtypes
 import numpy as np
 
@@ -42,3 +46,13 @@ def assert_same(got, want):
     """Compares without having pytest print megabytes."""
     assert {name: tensor[:2] for name, tensor in got.items()} == {name: tensor[:2] for name, tensor in want.items()}
     assert [name for name in want if got[name][2] != want[name][2]] == []
+
+
+def write_expected(path, tensors):
+    """Writes PATH.expected for the bats tests: the SHA-256 of all the bytes, then the tensors as ck-list's JSON."""
+    listing = [
+        {"name": name, "dtype": dtype, "shape": shape, "bytes": len(data)}
+        for name, (dtype, shape, data) in tensors.items()
+    ]
+    digest = hashlib.sha256(b"".join(data for _, _, data in tensors.values())).hexdigest()
+    Path(f"{path}.expected").write_text(f"{digest}\n{json.dumps(listing, separators=(',', ':'))}\n")

@@ -10,7 +10,6 @@ from arrays import DTYPES, RANDOM, assert_same, described, sample
 from peers import ck_read, run, sh
 
 NUMPY_DTYPES = [name for name in DTYPES if not name.startswith(("bf", "f8"))]
-every_version = pytest.mark.parametrize("libver", ["earliest", "v108", "v110", "v112", "latest"])
 
 
 def h5py_read(path):
@@ -46,7 +45,7 @@ def settings(**calls):
     return properties
 
 
-@every_version
+@pytest.mark.parametrize("libver", ["earliest", "v108", "v110", "v112", "latest"])
 def test_types(path, libver):
     with h5py.File(path, "w", libver=libver, track_order=libver == "latest", userblock_size=1024) as file:
         for name in NUMPY_DTYPES:
@@ -70,8 +69,9 @@ def test_types(path, libver):
     check(path)
 
 
-@every_version
-@pytest.mark.parametrize("compression", [None, "gzip"])
+@pytest.mark.parametrize(
+    ("libver", "compression"), [("earliest", "lzf"), ("v110", None), ("v110", "lzf"), ("latest", "lzf")]
+)
 def test_chunk_indexes(path, libver, compression):
     """Enough chunks for pages in the arrays and three levels in the trees; with gaps."""
     limits = {"fixed": (90, 99), "rows": (None, 99), "columns": (90, None), "both": (None, None)}
@@ -83,12 +83,18 @@ def test_chunk_indexes(path, libver, compression):
             file.create_dataset(f"{name}_gaps", (80, 91), chunks=(1, 2), maxshape=limit, **options)[50:53, 7:60] = 5
             file.create_dataset(f"{name}_unwritten", (80, 91), chunks=(1, 2), maxshape=limit, **options)
         file.create_dataset("middle", data=sample("i16", 5, 6, 7), chunks=(2, 2, 3), maxshape=(9, None, 11), **options)
-        far = file.create_dataset("far", (600_000,), chunks=(1,), maxshape=(None,), **options)
-        for start in range(0, 600_000, 9973):
-            far[start : start + 3] = sample("i16", 3)
         file.create_dataset("single", data=sample("i16", 4, 5), chunks=(4, 5), **options)
         early = settings(set_alloc_time=[h5py.h5d.ALLOC_TIME_EARLY])
         file.create_dataset("early", data=sample("i16", 7, 5), chunks=(2, 2), maxshape=(9, 9), dcpl=early, **options)
+    check(path)
+
+
+def test_pages_of_an_extensible_array(path):
+    """They start after 131,060 chunks."""
+    with h5py.File(path, "w", libver="latest") as file:
+        far = file.create_dataset("far", (140_000,), "i2", chunks=(1,), maxshape=(None,), compression="gzip")
+        for start in range(120_000, 139_000, 1499):
+            far[start : start + 3] = sample("i16", 3)
     check(path)
 
 

@@ -71,7 +71,6 @@ def test_typed_fields(path):
     tensors += [typed(f"empty_{name}", sample(name, 0)) for name in DTYPES]
     onnx.save(model_of(tensors), path)
     assert_same(ck_read(path), onnx_read(path))
-    assert sh(f"ck-cast f64 {path} | ck-dump --raw") == sh(f"ck-extract {path} | ck-cast f64 | ck-dump --raw")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,65 @@
+#!/usr/bin/env bats
+load helpers
+load expected
+
+H5=$FIXTURES/hdf5
+
+needs_helper() {
+	[ -x "$CK_BUILD/lib/ck-read-hdf5" ] || skip 'built without libhdf5'
+}
+
+# A copy of ck-list and libck in the working folder, without the helper.
+copy_ck() {
+	mkdir bin lib
+	cp "$CK_BUILD/bin/ck-list" bin
+	find "$CK_BUILD/lib" -name 'libck.so.*' -exec cp {} lib \;
+}
+
+@test "datasets read as h5py reads them" {
+	needs_helper
+	for name in default latest scaled summed; do
+		reads_as "$H5/$name.h5" "$H5/$name.h5"
+	done
+	notes 'skipped 1 dataset.*: text.*skipped 1 soft.*: link' "$H5/default.h5"
+}
+
+@test ".keras archives read, stored or deflated, from a pipe too" {
+	needs_helper
+	for file in stored.keras deflated.keras latest.h5; do
+		reads_as "$H5/latest.h5" "$H5/$file"
+		equal "$(digest -q < <(cat "$H5/$file"))" "$(head -n 1 "$H5/latest.h5.expected")"
+	done
+}
+
+@test "other files and unknown filters are refused by name" {
+	needs_helper
+	cd "$H5"
+	fails "tensor 'w': is stored in external files" ck-list external.h5
+	fails "tensor 'w': is a virtual dataset" ck-list virtual.h5
+	fails "tensor 'w': the HDF5 filter 32015 \(Zstandard\)" ck-list zstandard.h5
+}
+
+@test "truncation and damage are named" {
+	needs_helper
+	head -c 3000 "$H5/default.h5" >cut.h5
+	fails 'cut.h5: .*but has 3000 \(truncated' ck-list cut.h5
+	head -c 3000 "$H5/stored.keras" >cut.keras
+	fails 'cut.keras: .*truncated' ck-list cut.keras
+	LC_ALL=C sed 's/WEIGHTS!/WEIGHTS?/' "$H5/summed.h5" >flipped.h5
+	fails "flipped.h5: tensor 'w': .*checksum is wrong" ck-dump --raw flipped.h5
+	cp "$H5/latest.h5" index.h5
+	patch_bytes index.h5 $(($(grep -abo FADB index.h5 | head -n 1 | cut -d: -f1) + 15)) '\x55'
+	fails 'index.h5: .*checksum is wrong' ck-list index.h5
+}
+
+@test "without the helper, the message says what to install" {
+	copy_ck
+	fails 'default.h5: .*install libhdf5-dev' bin/ck-list "$H5/default.h5"
+}
+
+@test "a crash of the helper is one clean error" {
+	copy_ck
+	printf '#!/bin/sh\necho noise >&2\nulimit -c 0\nkill -SEGV $$\n' >lib/ck-read-hdf5
+	chmod +x lib/ck-read-hdf5
+	fails 'default.h5: ck-read-hdf5 crashed \(Segmentation fault\)' bin/ck-list "$H5/default.h5"
+}

@@ -1,0 +1,76 @@
+#!/usr/bin/env bats
+load helpers
+load expected
+
+ONNX=$FIXTURES/onnx
+
+# relocated LOCATION: external.onnx as model/m.onnx, with a location of the same 11 bytes as "weights.bin".
+relocated() {
+	mkdir -p model
+	LC_ALL=C sed "s|weights.bin|$1|g" "$ONNX/external.onnx" >model/m.onnx
+}
+
+@test "raw, typed and external initializers read as onnx reads them" {
+	for name in raw typed external constants; do
+		reads_as "$ONNX/$name.onnx" "$ONNX/$name.onnx"
+	done
+}
+
+@test "a model reads from a pipe, unless its data is external" {
+	equal "$(digest < <(cat "$ONNX/typed.onnx"))" "$(head -n 1 "$ONNX/typed.onnx.expected")"
+	fails "'weights.bin': give the model by its path" ck-list < <(cat "$ONNX/external.onnx")
+}
+
+@test "constants and subgraphs are noted, and read on request" {
+	notes 'skipped 3 .*--onnx-constants.*: c, ints, y.then_branch.w' "$ONNX/constants.onnx"
+	notes 'skipped 1 string.*: labels' "$ONNX/constants.onnx"
+	reads_as "$ONNX/with-constants" --onnx-constants "$ONNX/constants.onnx"
+}
+
+@test "external data comes only from the model's folder" {
+	cp "$ONNX/weights.bin" data.bin
+	for location in ../data.bin ./../ta.bin /a/data.bin; do
+		relocated "$location"
+		fails "outside the model's folder" ck-list model/m.onnx
+	done
+	relocated weights.bin
+	ln -s ../data.bin model/weights.bin
+	fails "a link to outside the model's folder" ck-list model/m.onnx
+	relocated up/data.bin
+	ln -s .. model/up
+	fails "a link to outside the model's folder" ck-list model/m.onnx
+}
+
+@test "a folder whose name starts like the model's is outside it" {
+	relocated weights.bin
+	mkdir model2
+	cp "$ONNX/weights.bin" model2
+	ln -s ../model2/weights.bin model
+	fails "outside the model's folder" ck-list model/m.onnx
+}
+
+@test "external data may be in a subfolder, or linked as the model is" {
+	relocated in/data.bin
+	mkdir model/in blobs snapshot
+	cp "$ONNX/weights.bin" model/in/data.bin
+	reads_as "$ONNX/external.onnx" model/m.onnx
+	cp "$ONNX/external.onnx" blobs/1
+	cp "$ONNX/weights.bin" blobs/2
+	ln -s ../blobs/1 snapshot/m.onnx
+	ln -s ../blobs/2 snapshot/weights.bin
+	cd snapshot
+	reads_as "$ONNX/external.onnx" m.onnx
+}
+
+@test "missing and short files are named" {
+	cp "$ONNX/external.onnx" .
+	fails 'weights.bin: No such file' ck-list external.onnx
+	head -c 100 "$ONNX/weights.bin" >weights.bin
+	fails 'weights.bin: needs .*truncated' ck-list external.onnx
+	head -c 500 "$ONNX/raw.onnx" >cut.onnx
+	fails 'cut.onnx: needs .*truncated' ck-list cut.onnx
+}
+
+@test "a type that ck lacks is refused by name" {
+	fails "tensor 'w': the ONNX data type INT4" ck-list "$ONNX/int4.onnx"
+}
