@@ -184,6 +184,11 @@ static int visit_object(torch_walk *walk, ck_py *object)
 {
 	if (torch_is_tensor(walk->file, object))
 		return visit_unnamed(walk, torch_tensor_attributes(object));
+	/* What torch.compile returns is pickled as a call on the module that is its one child. */
+	static const ck_py compiled = { .kind = CK_PY_TEXT, .count = sizeof "_orig_mod" - 1, .text = "_orig_mod" };
+	ck_py *first = ck_py_at(object->items[CK_PY_ARGS], 0);
+	if (first && strcmp(torch_class_name(object), "torch._dynamo.eval_frame.OptimizedModule") == 0)
+		return visit_named(walk, &compiled, 0, first);
 	ck_py *attributes = attributes_of(object);
 	if (!attributes)
 		return visit_plain_object(walk, object);
