@@ -1,6 +1,5 @@
 # shellcheck shell=bash
 
-<<<<<<< HEAD
 # listing [ARG...]: "name:dtype:[shape]" for each tensor, on one line.
 listing() {
 	ck-list -q "$@" | cut -f1-3 | tr -d ' ' | tr '\t' : | paste -sd' '
@@ -23,7 +22,8 @@ reads_as_expected() {
 # offset_of FILE TEXT: where the text first occurs.
 offset_of() {
 	LC_ALL=C grep -aboF "$2" "$1" | head -n1 | cut -d: -f1
-=======
+}
+
 # reads_as EXPECTED ARG...: ck finds the tensors and bytes that EXPECTED.expected holds, as their own library read them.
 reads_as() {
 	local expected=$1.expected
@@ -38,5 +38,4 @@ notes() {
 	shift
 	message=$(ck-list "$@" 2>&1 >/dev/null)
 	[[ $message =~ $pattern ]] || equal "$message" "$pattern"
->>>>>>> c2afdfc (Test and document ONNX, TensorFlow and HDF5)
 }
