@@ -6,7 +6,9 @@ static const cli_program program = {
 	.name = "ck-dump",
 	.summary = "print the values of tensors",
 	.example = "ck-dump --raw model.pt | sha256sum",
-	.options = (const cli_option[]){ { .name = "raw", .help = "write all tensors' bytes, in listed order", .flag = &raw }, { 0 } },
+	.options =
+		(const cli_option[]){
+			{ .name = "raw", .help = "write all tensors' bytes, in listed order", .flag = &raw }, { 0 } },
 	.format = "raw",
 };
 

@@ -121,16 +121,16 @@ static const cli_program program = {
 	.operands = "DIR [FILE...]",
 	.description =
 		"Reads the model that transformers saved in DIR, and writes a stream that ck-pack-gguf makes into a "
-	        "file "
+		"file "
 		"that llama.cpp runs. Matrices keep their dtype, but FP8 weights are scaled and become f32, as does "
 		"whatever llama.cpp needs as f32. Put ck-cast between the two to quantize.\n\n"
 		"With FILE, or - for standard input, the weights come from there, and only the settings and the "
 		"tokenizer from DIR.\n\n"
 		"Before anything is written, each tensor is checked against config.json. A missing or unknown tensor, "
-	        "or "
+		"or "
 		"a setting that llama.cpp would ignore, is an error.\n\n"
 		"--list prints llama.cpp's name for each architecture, config.json's model_type, and some of its "
-	        "models.",
+		"models.",
 	.example = "ck-hf Qwen3-8B/ | ck-cast q4_k_m | ck-pack-gguf -o qwen3.gguf\n"
 		   "ck-lora --adapter tuned/ base/ | ck-hf base/ - | ck-cast q8_0 | ck-pack-gguf -o tuned.gguf",
 	.options = options,

@@ -61,7 +61,8 @@ static const cli_program program = {
 	.name = "ck-list",
 	.summary = "list the tensors of a checkpoint",
 	.example = "ck-list model.pt",
-	.options = (const cli_option[]){ { .name = "json", .help = "print JSON, with the metadata", .flag = &as_json }, { 0 } },
+	.options = (const cli_option[]){ { .name = "json", .help = "print JSON, with the metadata", .flag = &as_json },
+	                                 { 0 } },
 	.report = list,
 };
 

@@ -102,7 +102,8 @@ static int rename_all(ck_model *model, ck_error *err)
 }
 
 static const cli_option options[] = {
-	{ "strip", 0, "PREFIX", "remove PREFIX from the names that start with it", .take = take_strip, .words = CLI_TENSORS },
+	{ "strip", 0, "PREFIX", "remove PREFIX from the names that start with it", .take = take_strip,
+	  .words = CLI_TENSORS },
 	{ "prefix", 0, "PREFIX", "put PREFIX before every name", .take = take_prefix },
 	{ "sub", 0, "REGEX=TEXT", "replace every match; \\1 to \\9 in TEXT are its groups", .take = take_sub },
 	{ "map", 0, "FILE", "rename by a table of old and new names", .take = take_map, .words = CLI_FILES },
@@ -112,11 +113,14 @@ static const cli_option options[] = {
 static const cli_program program = {
 	.name = "ck-rename",
 	.summary = "rename tensors",
-	.description = "Rules apply in the order given, and each may be repeated. A rule that matches no name is an error, and "
-	               "so are two tensors that end up with one name.\n\n"
-	               "REGEX is a POSIX extended expression, in which \\d is a digit and \\= an equals sign. A map has an old "
-	               "and a new name on each line, parted by a tab, a comma, a semicolon or spaces, with CSV quoting and # "
-	               "comments; or it is one JSON object. Every old name in it must exist.",
+	.description =
+		"Rules apply in the order given, and each may be repeated. A rule that matches no name is an error, "
+	        "and "
+		"so are two tensors that end up with one name.\n\n"
+		"REGEX is a POSIX extended expression, in which \\d is a digit and \\= an equals sign. A map has an "
+	        "old "
+		"and a new name on each line, parted by a tab, a comma, a semicolon or spaces, with CSV quoting and # "
+		"comments; or it is one JSON object. Every old name in it must exist.",
 	.example = "ck-rename --strip model. --sub 'layers\\.(\\d+)=blk.\\1' model.pt | ck-list",
 	.options = options,
 	.take_operands = need_a_rule,

@@ -62,9 +62,10 @@ static const cli_option options[] = {
 static const cli_program program = {
 	.name = "ck-select",
 	.summary = "keep some tensors",
-	.description = "Keeps the tensors that match any --only (all, if there is none) and no --exclude, in their order. A "
-	               "pattern is a shell glob over the whole name, and one that matches nothing is an error. Given files, "
-	               "it reads only the tensors that it keeps.",
+	.description =
+		"Keeps the tensors that match any --only (all, if there is none) and no --exclude, in their order. A "
+		"pattern is a shell glob over the whole name, and one that matches nothing is an error. Given files, "
+		"it reads only the tensors that it keeps.",
 	.example = "ck-select --only '*.layers.0.*' --exclude '*norm*' model.pt | ck-list",
 	.options = options,
 	.take_operands = need_a_pattern,

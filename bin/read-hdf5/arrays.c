@@ -64,7 +64,8 @@ int h5_walk_fixed_array(h5_chunks *chunks, ck_arena *arena, uint64_t address, ck
 	if (load_block(&a, address, 2 + file->length_size + file->address_size, "FAHD", &in, err) < 0)
 		return -1;
 	a.entry_size = ck_take_uint(&in, 1);
-	uint64_t page_bits = ck_take_uint(&in, 1), count = h5_take_length(file, &in), block = h5_take_address(file, &in);
+	uint64_t page_bits = ck_take_uint(&in, 1), count = h5_take_length(file, &in),
+		 block = h5_take_address(file, &in);
 	if (page_bits > 32 || count >> 48)
 		return h5_fail_damaged(err, "chunk index");
 	if (block == UNDEFINED)
@@ -134,7 +135,8 @@ int h5_walk_extensible_array(h5_chunks *chunks, ck_arena *arena, uint64_t addres
 	if (address == UNDEFINED)
 		return 0;
 	uint64_t levels = 1 + bits - (uint64_t)__builtin_ctzll(least_entries);
-	uint64_t direct = 2 * (uint64_t)__builtin_ctzll(least_blocks), pointers = 2 * (least_blocks - 1) + levels - direct;
+	uint64_t direct = 2 * (uint64_t)__builtin_ctzll(least_blocks),
+		 pointers = 2 * (least_blocks - 1) + levels - direct;
 	a.page_entries = (uint64_t)1 << page_bits;
 	a.prefix += file->address_size;
 	if (load_block(&a, address, first * a.entry_size + pointers * file->address_size, "EAIB", &in, err) < 0 ||
@@ -143,8 +145,9 @@ int h5_walk_extensible_array(h5_chunks *chunks, ck_arena *arena, uint64_t addres
 	a.prefix += (bits + 7) / 8;
 	for (uint64_t level = 0; level < levels; level++) {
 		uint64_t blocks = (uint64_t)1 << level / 2, entries = least_entries << (level + 1) / 2;
-		if ((level < direct ? walk_data_blocks(&a, &in, NULL, first, blocks, entries, err)
-		                    : walk_secondary_block(&a, h5_take_address(file, &in), first, blocks, entries, err)) < 0)
+		if ((level < direct
+		             ? walk_data_blocks(&a, &in, NULL, first, blocks, entries, err)
+		             : walk_secondary_block(&a, h5_take_address(file, &in), first, blocks, entries, err)) < 0)
 			return -1;
 		first += blocks * entries;
 	}

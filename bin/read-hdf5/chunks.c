@@ -28,7 +28,8 @@ int h5_add_chunk(h5_chunks *chunks, const uint64_t *position, uint64_t address, 
 		return ck_fail(err, "a chunk is over the limit of 4 GiB");
 	if (chunks->list->size / sizeof(ck_hdf5_chunk) == MAX_CHUNKS)
 		return ck_fail(err, "has more chunks than the limit of %d", MAX_CHUNKS);
-	ck_hdf5_chunk chunk = { index, chunks->file->base + ck_min(address, INT64_MAX), (uint32_t)size, (uint32_t)skipped };
+	ck_hdf5_chunk chunk = { index, chunks->file->base + ck_min(address, INT64_MAX), (uint32_t)size,
+		                (uint32_t)skipped };
 	ck_put(chunks->list, &chunk, sizeof chunk);
 	return ck_buffer_check(chunks->list, err);
 }
@@ -40,7 +41,8 @@ int h5_take_chunk(h5_chunks *chunks, ck_cursor *in, size_t size, const uint64_t 
 	if (chunks->filtered ? rest < 5 || rest > 12 : rest)
 		return h5_fail_damaged(err, "chunk index");
 	uint64_t address = h5_take_address(chunks->file, in);
-	uint64_t stored = rest ? ck_take_uint(in, rest - 4) : chunks->chunk_bytes, skipped = rest ? ck_take_uint(in, 4) : 0;
+	uint64_t stored = rest ? ck_take_uint(in, rest - 4) : chunks->chunk_bytes,
+		 skipped = rest ? ck_take_uint(in, 4) : 0;
 	if (in->overrun)
 		return h5_fail_damaged(err, "chunk index");
 	return h5_add_chunk(chunks, position, address, stored, skipped, err);
@@ -74,7 +76,8 @@ static int walk_implicit(h5_chunks *chunks, uint64_t address, ck_error *err)
 	chunks->file->budget -= bytes;
 	for (uint64_t number = 0; number < bytes / chunks->chunk_bytes; number++) {
 		h5_array_position(chunks, number, position);
-		if (h5_add_chunk(chunks, position, address + number * chunks->chunk_bytes, chunks->chunk_bytes, 0, err) < 0)
+		if (h5_add_chunk(chunks, position, address + number * chunks->chunk_bytes, chunks->chunk_bytes, 0,
+		                 err) < 0)
 			return -1;
 	}
 	return 0;
@@ -124,6 +127,7 @@ int h5_list_chunks(h5_chunks *chunks, bool old_layout, ck_cursor layout, ck_erro
 	                        : walk_index(chunks, &arena, layout, err);
 	ck_arena_free(&arena);
 	if (!status && chunks->list->size)
-		qsort(chunks->list->data, chunks->list->size / sizeof(ck_hdf5_chunk), sizeof(ck_hdf5_chunk), compare_chunks);
+		qsort(chunks->list->data, chunks->list->size / sizeof(ck_hdf5_chunk), sizeof(ck_hdf5_chunk),
+		      compare_chunks);
 	return status;
 }

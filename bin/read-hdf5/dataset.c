@@ -49,7 +49,8 @@ static int parse_fill_value(dataset *d, ck_error *err)
 	ck_cursor in = d->object->messages[FILL_VALUE];
 	if (in.at) {
 		uint64_t version = ck_take_uint(&in, 1), flags = ck_take_uint(&in, version < 3 ? 3 : 1);
-		if (version < 3 ? (flags >> 8 & 0xff) == NEVER || !(flags >> 16) : (flags >> 2 & 3) == NEVER || !(flags & IS_SET))
+		if (version < 3 ? (flags >> 8 & 0xff) == NEVER || !(flags >> 16)
+		                : (flags >> 2 & 3) == NEVER || !(flags & IS_SET))
 			return 0;
 	} else {
 		in = d->object->messages[OLD_FILL_VALUE];
@@ -94,10 +95,12 @@ static int parse_filters(dataset *d, ck_cursor in, ck_error *err)
 	if (version - 1 > 1 || d->out->filter_count > CK_HDF5_MAX_FILTERS)
 		return h5_fail_damaged(err, "list of filters");
 	for (size_t i = 0; i < d->out->filter_count; i++) {
-		uint64_t id = ck_take_uint(&in, 2), name_size = version == 1 || id >= FIRST_PLUGIN ? ck_take_uint(&in, 2) : 0;
+		uint64_t id = ck_take_uint(&in, 2),
+			 name_size = version == 1 || id >= FIRST_PLUGIN ? ck_take_uint(&in, 2) : 0;
 		ck_take(&in, 2);
 		uint64_t count = ck_take_uint(&in, 2);
-		const uint8_t *name = ck_take(&in, name_size), *values = ck_take(&in, 4 * (count + (version == 1) * (count & 1)));
+		const uint8_t *name = ck_take(&in, name_size),
+			      *values = ck_take(&in, 4 * (count + (version == 1) * (count & 1)));
 		if (in.overrun || (id == CK_HDF5_SHUFFLE && !count))
 			return h5_fail_damaged(err, "list of filters");
 		if (!id || (id > SCALE_OFFSET && id != CK_HDF5_LZF))
@@ -163,7 +166,8 @@ static int parse_layout(dataset *d, ck_cursor in, ck_error *err)
 		return ck_fail(err, "version %" PRIu64 " of HDF5's layout message is not supported", version);
 	if (class == VIRTUAL || d->object->messages[EXTERNAL_FILES].at)
 		return ck_fail(err, "%s, which ck does not follow",
-		               class == VIRTUAL ? "is a virtual dataset, made of others" : "is stored in external files");
+		               class == VIRTUAL ? "is a virtual dataset, made of others"
+		                                : "is stored in external files");
 	if (!d->bytes)
 		return 0;
 	if (class == CHUNKED)

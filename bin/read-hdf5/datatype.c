@@ -19,7 +19,8 @@ static int parse_integer(ck_cursor *in, const head *h, h5_type *type, ck_error *
 	};
 	uint64_t offset = ck_take_uint(in, 2), precision = ck_take_uint(in, 2);
 	if (offset || precision != 8 * h->size || h->size > 8 || __builtin_popcountll(h->size) != 1)
-		return ck_fail(err, "integers of %" PRIu64 " bits in %" PRIu64 " bytes are not supported", precision, h->size);
+		return ck_fail(err, "integers of %" PRIu64 " bits in %" PRIu64 " bytes are not supported", precision,
+		               h->size);
 	type->dtype = dtypes[h->size][h->class == INTEGER && h->bits & SIGNED_BIT];
 	return 0;
 }
@@ -40,13 +41,14 @@ static int parse_float(ck_cursor *in, const head *h, h5_type *type, ck_error *er
 	             precision == 1 + exponent + mantissa && (h->bits >> 8 & 0xff) == precision - 1 &&
 	             (h->bits & ORDER_AND_NORMALIZATION) == IMPLIED_LEADING_ONE;
 	for (size_t i = 0; usual && i < CK_COUNT(known); i++) {
-		if (exponent == known[i].exponent && mantissa == known[i].mantissa && bias == (1U << (exponent - 1)) - 1) {
+		if (exponent == known[i].exponent && mantissa == known[i].mantissa &&
+		    bias == (1U << (exponent - 1)) - 1) {
 			type->dtype = (ck_dtype)known[i].dtype;
 			return 0;
 		}
 	}
-	return ck_fail(err, "floats of %" PRIu64 " bytes, with %" PRIu64 " bits of mantissa, are not supported", h->size,
-	               mantissa);
+	return ck_fail(err, "floats of %" PRIu64 " bytes, with %" PRIu64 " bits of mantissa, are not supported",
+	               h->size, mantissa);
 }
 
 /* Whether the next name is `wanted`. */
@@ -132,7 +134,8 @@ static int parse(ck_cursor *in, h5_type *type, size_t depth, ck_error *err)
 	if (in->overrun || depth > MAX_DEPTH || !h.version || !h.size)
 		return h5_fail_damaged(err, "datatype");
 	if (h.version > 5 || h.class > COMPLEX)
-		return ck_fail(err, "unknown HDF5 datatype, of class %" PRIu64 " and version %" PRIu64, h.class, h.version);
+		return ck_fail(err, "unknown HDF5 datatype, of class %" PRIu64 " and version %" PRIu64, h.class,
+		               h.version);
 	switch (h.class) {
 	case INTEGER:
 	case BIT_FIELD:

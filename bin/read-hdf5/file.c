@@ -30,8 +30,8 @@ static int parse_superblock(h5_file *file, ck_cursor in, ck_error *err)
 	file->address_size = ck_take_uint(&in, 1);
 	file->length_size = ck_take_uint(&in, 1);
 	if (!in.overrun && (file->address_size - 2 > 6 || file->length_size - 2 > 6))
-		return ck_fail(err, "HDF5 addresses of %zu bytes and lengths of %zu are not supported", file->address_size,
-		               file->length_size);
+		return ck_fail(err, "HDF5 addresses of %zu bytes and lengths of %zu are not supported",
+		               file->address_size, file->length_size);
 	ck_take(&in, version == 0 ? 9 : version == 1 ? 13 : 1);
 	uint64_t stored_base = ck_take_uint(&in, file->address_size);
 	ck_take(&in, file->address_size);
@@ -41,8 +41,10 @@ static int parse_superblock(h5_file *file, ck_cursor in, ck_error *err)
 	if (in.overrun)
 		return ck_fail(err, "ends within its HDF5 superblock (truncated?)");
 	if (size > file->size)
-		return ck_fail(err, "the HDF5 file should have %" PRIu64 " bytes, but has %" PRIu64 " (truncated? %" PRIu64
-		               " are missing)", size, file->size, size - file->size);
+		return ck_fail(err,
+		               "the HDF5 file should have %" PRIu64 " bytes, but has %" PRIu64 " (truncated? %" PRIu64
+		               " are missing)",
+		               size, file->size, size - file->size);
 	return 0;
 }
 
@@ -65,7 +67,8 @@ int h5_load(h5_file *file, ck_arena *arena, uint64_t address, uint64_t size, ck_
 {
 	enum { MAX_HELD_BYTES = 1 << 30 };
 	if (!ck_fits(address, size, file->size - file->base))
-		return ck_fail(err, "refers to %" PRIu64 " bytes at address %" PRIu64 ", outside the file", size, address);
+		return ck_fail(err, "refers to %" PRIu64 " bytes at address %" PRIu64 ", outside the file", size,
+		               address);
 	if (size >= file->budget || arena->total + size > MAX_HELD_BYTES)
 		return ck_fail(err, "its structures refer to each other in a circle, or are over the limit of 1 GiB");
 	file->budget -= size + 1;
@@ -118,5 +121,6 @@ int h5_load_checked(h5_file *file, ck_arena *arena, uint64_t address, uint64_t s
 #endif
 	if (sound && summed)
 		return 0;
-	return ck_fail(err, "the structure at address %" PRIu64 " is damaged: its signature or checksum is wrong", address);
+	return ck_fail(err, "the structure at address %" PRIu64 " is damaged: its signature or checksum is wrong",
+	               address);
 }

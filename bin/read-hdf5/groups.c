@@ -70,7 +70,8 @@ static int send_dataset(walk *w, hid_t group, const char *link, const h5_object 
 		return -1;
 	ck_hdf5_dataset dataset;
 	w->extra.size = 0;
-	int described = type.dtype == CK_NO_DTYPE ? 0 : h5_describe(w->file, object, &type, &dataset, &w->extra, w->err);
+	int described =
+		type.dtype == CK_NO_DTYPE ? 0 : h5_describe(w->file, object, &type, &dataset, &w->extra, w->err);
 	if (described <= 0)
 		return described < 0 ? -1 : send_name(w, CK_HDF5_NOT_NUMBERS);
 	send_name(w, CK_HDF5_DATASET);
@@ -106,7 +107,8 @@ static herr_t on_link(hid_t group, const char *link, const H5L_info_t *info, voi
 	size_t prefix = w->name.size;
 	ck_put_format(&w->name, "%s%s", prefix ? "." : "", link);
 	/* libhdf5 would take it for a path, and follow any kind of link along it. */
-	w->failed = (strchr(link, '/') ? ck_fail(w->err, "the link '%s' is damaged", link) : visit_link(w, group, link, info)) < 0;
+	w->failed = (strchr(link, '/') ? ck_fail(w->err, "the link '%s' is damaged", link)
+	                               : visit_link(w, group, link, info)) < 0;
 	w->name.size = prefix;
 	return w->failed ? -1 : 0;
 }

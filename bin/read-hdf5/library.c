@@ -49,10 +49,13 @@ static herr_t driver_read(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t
 	(void)file, (void)type, (void)transfer;
 	size_t present = ck_min(size, source->size - ck_min(address, source->size));
 	memset((char *)out + present, 0, size - present);
-	return ck_read_upto(source->fd, source->start + address, out, present, &(ck_error){ 0 }) == (ssize_t)present ? 0 : -1;
+	return ck_read_upto(source->fd, source->start + address, out, present, &(ck_error){ 0 }) == (ssize_t)present
+	               ? 0
+	               : -1;
 }
 
-static herr_t driver_write(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t address, size_t size, const void *data)
+static herr_t driver_write(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t address, size_t size,
+                           const void *data)
 {
 	(void)file, (void)type, (void)transfer, (void)address, (void)size, (void)data;
 	return -1;

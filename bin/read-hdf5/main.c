@@ -31,13 +31,15 @@ static int run(char **arguments, ck_error *err)
 	hid_t handle = h5_open(&file, err) < 0 ? -1 : library_open(&file, err);
 	if (handle < 0)
 		return -1;
-	return arguments[3] ? send_values(handle, strtoull(arguments[3], NULL, 10), err) : send_listing(&file, handle, err);
+	return arguments[3] ? send_values(handle, strtoull(arguments[3], NULL, 10), err)
+	                    : send_listing(&file, handle, err);
 }
 
 int main(int argc, char **argv)
 {
 	if (argc < 4 || argc > 5) {
-		fputs(CK_HDF5_HELPER ": this is run by libck; give HDF5 files to ck-list, ck-extract or any other\n", stderr);
+		fputs(CK_HDF5_HELPER ": this is run by libck; give HDF5 files to ck-list, ck-extract or any other\n",
+		      stderr);
 		return 2;
 	}
 	ck_error err;

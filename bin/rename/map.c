@@ -21,7 +21,9 @@ static int add_pair(name_map *map, const char *old_name, const char *new_name, c
 {
 	size_t earlier;
 	if (ck_map_get(&map->by_old_name, old_name, strlen(old_name), &earlier))
-		return strcmp(pair_at(map, earlier)->new_name, new_name) ? ck_fail(err, "'%s' is mapped twice", old_name) : 0;
+		return strcmp(pair_at(map, earlier)->new_name, new_name)
+		               ? ck_fail(err, "'%s' is mapped twice", old_name)
+		               : 0;
 	ck_put(&map->pairs, &(name_pair){ old_name, new_name, false }, sizeof(name_pair));
 	if (ck_buffer_check(&map->pairs, err) < 0)
 		return -1;
@@ -114,7 +116,9 @@ static int parse_lines(name_map *map, char *text, size_t size, ck_error *err)
 int name_map_load(name_map *map, const char *path, ck_error *err)
 {
 	ck_buffer file = { 0 };
-	char *text = ck_read_text_file(path, MAX_MAP_BYTES, &file, err) < 0 ? NULL : ck_copy(&map->arena, file.data, file.size, err);
+	char *text = ck_read_text_file(path, MAX_MAP_BYTES, &file, err) < 0
+	                     ? NULL
+	                     : ck_copy(&map->arena, file.data, file.size, err);
 	size_t size = file.size;
 	ck_buffer_free(&file);
 	if (!text)

@@ -60,12 +60,12 @@ CK_API ck_value ck_meta_get(const ck_meta *meta, const char *key);
 /* Setters copy what they are given. A new key goes last, and an old one keeps its place.
  * A number that `type` cannot hold is an error. ck_meta_set_uint also sets a bool. */
 CK_API int ck_meta_set(ck_meta *meta, const char *key, ck_value value, ck_error *err) CK_MUST_USE;
-CK_API int ck_meta_set_uint(ck_meta *meta, const char *key, ck_value_type type, uint64_t number,
-                            ck_error *err) CK_MUST_USE;
-CK_API int ck_meta_set_int(ck_meta *meta, const char *key, ck_value_type type, int64_t number,
-                           ck_error *err) CK_MUST_USE;
-CK_API int ck_meta_set_float(ck_meta *meta, const char *key, ck_value_type type, double number,
-                             ck_error *err) CK_MUST_USE;
+CK_API int ck_meta_set_uint(ck_meta *meta, const char *key, ck_value_type type, uint64_t number, ck_error *err)
+	CK_MUST_USE;
+CK_API int ck_meta_set_int(ck_meta *meta, const char *key, ck_value_type type, int64_t number, ck_error *err)
+	CK_MUST_USE;
+CK_API int ck_meta_set_float(ck_meta *meta, const char *key, ck_value_type type, double number, ck_error *err)
+	CK_MUST_USE;
 CK_API int ck_meta_set_string(ck_meta *meta, const char *key, const char *text, size_t size, ck_error *err) CK_MUST_USE;
 /* `items` is a C array of `type`, which is a number type or bool (one byte each). */
 CK_API int ck_meta_set_numbers(ck_meta *meta, const char *key, ck_value_type type, const void *items, size_t count,

@@ -35,10 +35,10 @@ CK_API const ck_tensor *ck_tensor_scale(const ck_tensor *tensor);
  * A tensor stored transposed is held in memory until all of it has been read. A checksum is checked once all that
  * it covers has been read, or else by ck_model_finish. */
 CK_API int ck_tensor_read(const ck_tensor *tensor, uint64_t offset, size_t size, void *out, ck_error *err) CK_MUST_USE;
-CK_API int ck_tensor_read_rows(const ck_tensor *tensor, uint64_t first, uint64_t count, void *out,
-                               ck_error *err) CK_MUST_USE;
+CK_API int ck_tensor_read_rows(const ck_tensor *tensor, uint64_t first, uint64_t count, void *out, ck_error *err)
+	CK_MUST_USE;
 /* Widens or dequantizes, and applies an FP8 weight's scale. `out` takes count times the row length. */
-CK_API int ck_tensor_read_rows_f32(const ck_tensor *tensor, uint64_t first, uint64_t count, float *out,
-                                   ck_error *err) CK_MUST_USE;
+CK_API int ck_tensor_read_rows_f32(const ck_tensor *tensor, uint64_t first, uint64_t count, float *out, ck_error *err)
+	CK_MUST_USE;
 
 #endif

@@ -36,7 +36,8 @@ static struct ck_map_slot *slot_for(const ck_map *map, const void *key, size_t s
 {
 	for (size_t i = hash;; i++) {
 		struct ck_map_slot *slot = &map->slots[i & (map->capacity - 1)];
-		if (!slot->key || (slot->hash == hash && slot->size == size && (!size || !memcmp(slot->key, key, size))))
+		if (!slot->key ||
+		    (slot->hash == hash && slot->size == size && (!size || !memcmp(slot->key, key, size))))
 			return slot;
 	}
 }

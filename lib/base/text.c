@@ -89,7 +89,8 @@ int ck_compare_naturally(const char *a, const char *b)
 
 static bool moves_the_cursor(uint32_t code)
 {
-	return (code >= 0x80 && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+	return (code >= 0x80 && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+	       (code >= 0x2066 && code <= 0x2069);
 }
 
 void ck_put_printable(ck_buffer *buffer, const char *text, size_t size)

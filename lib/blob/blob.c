@@ -33,8 +33,8 @@ int ck_blob_check_range(const ck_blob *blob, uint64_t offset, uint64_t size, ck_
 	if (!ck_add(offset, size, &end))
 		return ck_fail(err, "%" PRIu64 " bytes at offset %" PRIu64 " overflow: out of range", size, offset);
 	return ck_fail(err,
-	               "needs %" PRIu64 " bytes at offset %" PRIu64 ", but there are only %" PRIu64 " (truncated? %" PRIu64
-	               " missing)",
+	               "needs %" PRIu64 " bytes at offset %" PRIu64 ", but there are only %" PRIu64
+	               " (truncated? %" PRIu64 " missing)",
 	               size, offset, blob->size, end - blob->size);
 }
 
@@ -124,7 +124,8 @@ int ck_blob_spool(ck_blob *blob, int fd, ck_scratch *scratch, ck_error *err)
 		return -1;
 	for (uint64_t at = 0; at < blob->size; at += piece) {
 		size_t size = ck_min(piece, blob->size - at);
-		if (ck_blob_read(blob, at, size, buffer, scratch, err) < 0 || ck_write_spool(fd, at, buffer, size, err) < 0)
+		if (ck_blob_read(blob, at, size, buffer, scratch, err) < 0 ||
+		    ck_write_spool(fd, at, buffer, size, err) < 0)
 			return -1;
 	}
 	return 0;

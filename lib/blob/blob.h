@@ -34,8 +34,9 @@ struct ck_blob {
 	uint64_t piece; /* the size of a read worth one thread's turn; 0 for the default */
 	ck_blob **inputs;
 	size_t input_count;
-	/* Reading this blob once from start to end reads each of its first `ordered_inputs` inputs likewise: every byte,
-	 * once, in order, and in that input's grains. Such an input can come down a pipe without being spooled. */
+	/* Reading this blob once from start to end reads each of its first `ordered_inputs` inputs likewise: every
+	 * byte, once, in order, and in that input's grains. Such an input can come down a pipe without being spooled.
+	 */
 	size_t ordered_inputs;
 	size_t passes; /* announced, and not yet released */
 	/* If set, a failed read's message starts with them. */
@@ -49,10 +50,10 @@ void *ck_blob_new(ck_scope *scope, size_t struct_size, const ck_blob_ops *ops, u
 /* The size of read to ask for: about CK_PIECE_BYTES, in whole grains and whole `unit`s. */
 uint64_t ck_blob_piece(const ck_blob *blob, uint64_t unit);
 /* Any range; one out of bounds is an error. `scratch` may be NULL. */
-int ck_blob_read(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_scratch *scratch,
-                 ck_error *err) CK_MUST_USE;
-int ck_blob_send(ck_blob *blob, uint64_t offset, uint64_t size, ck_sink *sink, uint64_t *sent,
-                 ck_error *err) CK_MUST_USE;
+int ck_blob_read(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_scratch *scratch, ck_error *err)
+	CK_MUST_USE;
+int ck_blob_send(ck_blob *blob, uint64_t offset, uint64_t size, ck_sink *sink, uint64_t *sent, ck_error *err)
+	CK_MUST_USE;
 /* Announces one pass over the blob; passes are announced in the order that they will start. `in_order` promises
  * every byte once, with reads begun in order. */
 void ck_blob_expect(ck_blob *blob, bool in_order);

@@ -128,7 +128,8 @@ static int read_item(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_
 	bool spooled = wanted->fate == SPOOLED;
 	if (status == 0 && !spooled) {
 		begin_turn(feed);
-		status = end_turn(feed, feed->ops->read(feed->context, wanted->number, offset, size, out, err), size, GONE, err);
+		status = end_turn(feed, feed->ops->read(feed->context, wanted->number, offset, size, out, err), size,
+		                  GONE, err);
 	}
 	pthread_mutex_unlock(&feed->lock);
 	return spooled ? ck_read_spool(feed->spool, wanted->spool_offset + offset, out, size, err) : status;
@@ -208,7 +209,8 @@ ck_blob *ck_feed_add(ck_feed *feed, size_t number, uint64_t size, ck_error *err)
 	static const ck_blob_ops sending = { .read = read_item, .send = send_item, .expect = expect_item };
 	if (!size) /* nobody will read it, so nobody must wait for it */
 		return ck_blob_memory(feed->scope, "", 0, err);
-	item *added = ck_blob_new(feed->scope, sizeof *added, feed->ops->send ? &sending : &reading, size, NULL, 0, err);
+	item *added =
+		ck_blob_new(feed->scope, sizeof *added, feed->ops->send ? &sending : &reading, size, NULL, 0, err);
 	if (!added)
 		return NULL;
 	added->feed = feed;

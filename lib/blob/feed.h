@@ -11,7 +11,8 @@ typedef struct ck_feed_ops {
 	/* Skips them if `out` is NULL. */
 	int (*read)(void *context, size_t item, uint64_t offset, uint64_t size, void *out, ck_error *err);
 	/* Optional; as a blob's. */
-	int (*send)(void *context, size_t item, uint64_t offset, uint64_t size, ck_sink *sink, uint64_t *sent, ck_error *err);
+	int (*send)(void *context, size_t item, uint64_t offset, uint64_t size, ck_sink *sink, uint64_t *sent,
+	            ck_error *err);
 	/* After the last item. */
 	int (*end)(void *context, ck_error *err);
 } ck_feed_ops;

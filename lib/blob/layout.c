@@ -21,9 +21,10 @@ uint64_t ck_layout_position(ck_layout layout, uint64_t index)
 	return position;
 }
 
-/* By way of a small tile: rows and columns are often a power of two apart, and would evict each other from the cache. */
-__attribute__((always_inline)) static inline void copy_tiles(const char *in, ck_axis rows, ck_axis columns, size_t width,
-                                                             char *out)
+/* By way of a small tile: rows and columns are often a power of two apart, and would evict each other from the cache.
+ */
+__attribute__((always_inline)) static inline void copy_tiles(const char *in, ck_axis rows, ck_axis columns,
+                                                             size_t width, char *out)
 {
 	char tile[TILE * TILE * 8];
 	for (uint64_t left = 0; left < columns.size; left += TILE) {
@@ -65,7 +66,8 @@ void ck_layout_gather(ck_layout layout, size_t width, const void *in, uint64_t f
 	const ck_axis outer = layout.rank > 1 ? layout.axes[layout.rank - 2] : (ck_axis){ 1, 0 };
 	for (uint64_t done = 0; done < count;) {
 		uint64_t at = first + done, left = count - done;
-		ck_axis rows = { 1, outer.stride }, columns = { ck_min(inner.size - at % inner.size, left), inner.stride };
+		ck_axis rows = { 1, outer.stride },
+			columns = { ck_min(inner.size - at % inner.size, left), inner.stride };
 		if (columns.size == inner.size)
 			rows.size = ck_min(ck_min(left / inner.size, outer.size - at / inner.size % outer.size), TILE);
 		copy_rows((const char *)in + ck_layout_position(layout, at) * width, rows, columns, width,

@@ -28,7 +28,8 @@ const uint8_t *ck_scan(ck_scanner *scanner, uint64_t size, ck_error *err)
 {
 	bool held = scanner->window.data && scanner->offset >= scanner->window_offset &&
 	            ck_fits(scanner->offset - scanner->window_offset, size, scanner->window.size);
-	if (!held && (ck_blob_check_range(scanner->blob, scanner->offset, size, err) < 0 || refill(scanner, size, err) < 0))
+	if (!held &&
+	    (ck_blob_check_range(scanner->blob, scanner->offset, size, err) < 0 || refill(scanner, size, err) < 0))
 		return NULL;
 	scanner->offset += size;
 	return (const uint8_t *)scanner->window.data + (scanner->offset - size - scanner->window_offset);

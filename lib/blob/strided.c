@@ -41,7 +41,9 @@ static int read_runs(strided_blob *strided, ck_layout layout, uint64_t first, ui
 		if (bytes)
 			memcpy(out + done * width, bytes, step * width);
 		else
-			status = buffered ? -1 : ck_blob_read(in, scanner.offset, step * width, out + done * width, scratch, err);
+			status = buffered ? -1
+			                  : ck_blob_read(in, scanner.offset, step * width, out + done * width, scratch,
+			                                 err);
 	}
 	ck_scanner_free(&scanner);
 	return status;
@@ -65,7 +67,8 @@ static int load_held(strided_blob *strided, ck_scratch *scratch, ck_error *err)
 {
 	strided->held = malloc(strided->held_count * strided->width);
 	if (!strided->held)
-		return ck_fail(err, "out of memory for %" PRIu64 " bytes to reorder", strided->held_count * strided->width);
+		return ck_fail(err, "out of memory for %" PRIu64 " bytes to reorder",
+		               strided->held_count * strided->width);
 	if (read_runs(strided, strided->load, 0, strided->held_count, strided->held, scratch, err) == 0)
 		return 0;
 	release_held(&strided->blob);
@@ -81,7 +84,8 @@ static int read_held(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_
 	pthread_mutex_unlock(&strided->lock);
 	if (status < 0)
 		return -1;
-	ck_layout_gather(strided->view, strided->width, strided->held, offset / strided->width, size / strided->width, out);
+	ck_layout_gather(strided->view, strided->width, strided->held, offset / strided->width, size / strided->width,
+	                 out);
 	pthread_mutex_lock(&strided->lock);
 	strided->served += size;
 	if (--strided->readers == 0 && strided->served >= blob->size)
@@ -125,11 +129,13 @@ static void plan_load(strided_blob *strided, uint64_t span)
 
 static ck_blob *new_strided(ck_scope *scope, ck_blob *in, size_t width, ck_layout view, uint64_t bytes, ck_error *err)
 {
-	static const ck_blob_ops direct = { .read = read_direct }, held = { .read = read_held, .release = release_held };
+	static const ck_blob_ops direct = { .read = read_direct },
+				 held = { .read = read_held, .release = release_held };
 	const ck_axis inner = view.axes[view.rank - 1];
 	bool long_runs = inner.stride == 1 && inner.size * width >= LONG_RUN_BYTES;
 	ck_axis *axes = ck_alloc(&scope->arena, 2 * view.rank, sizeof *axes, err);
-	strided_blob *strided = axes ? ck_blob_new(scope, sizeof *strided, long_runs ? &direct : &held, bytes, &in, 1, err) : NULL;
+	strided_blob *strided =
+		axes ? ck_blob_new(scope, sizeof *strided, long_runs ? &direct : &held, bytes, &in, 1, err) : NULL;
 	if (!strided)
 		return NULL;
 	strided->blob.grain = strided->width = width;
@@ -155,7 +161,8 @@ ck_blob *ck_blob_strided(ck_scope *scope, ck_blob *in, size_t width, uint64_t fi
 	uint64_t bytes = width, span = 1, reach, start;
 	bool fits = ck_mul(first, width, &start);
 	for (size_t i = 0; i < rank && fits; i++) {
-		fits = ck_mul(bytes, shape[i], &bytes) && ck_mul(shape[i] - 1, strides[i], &reach) && ck_add(span, reach, &span);
+		fits = ck_mul(bytes, shape[i], &bytes) && ck_mul(shape[i] - 1, strides[i], &reach) &&
+		       ck_add(span, reach, &span);
 		if (fits && shape[i] > 1)
 			ck_layout_push(&view, (ck_axis){ shape[i], strides[i] });
 	}

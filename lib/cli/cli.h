@@ -34,21 +34,22 @@ typedef enum cli_trait {
 
 typedef struct cli_program {
 	const char *name;
-	const char *summary;       /* one line, in lower case */
-	const char *operands;      /* "[FILE...]" if NULL */
-	const char *description;   /* paragraphs, a blank line apart; a line that starts with a space is kept as it is */
-	const char *example;       /* one command a line */
+	const char *summary;     /* one line, in lower case */
+	const char *operands;    /* "[FILE...]" if NULL */
+	const char *description; /* paragraphs, a blank line apart; a line that starts with a space is kept as it is */
+	const char *example;     /* one command a line */
 	const cli_option *options; /* ends with { 0 } */
 	unsigned traits;
-	/* Optional: the words for CLI_CHOICES and, if there is `take_operands`, the first operand; NULL after the last. */
+	/* Optional: the words for CLI_CHOICES and, if there is `take_operands`, the first operand; NULL after the last.
+	 */
 	const char *(*choice)(size_t index);
 	/* Optional: checks the command line before any input is opened, and returns how many leading operands are not
 	 * inputs. A failure is a usage error. */
 	int (*take_operands)(char **operands, int count, ck_error *err);
 	/* Optional: edits the loaded model. */
 	int (*edit)(ck_model *model, ck_error *err);
-	/* Then the model is written in `format`; or, if that is NULL, `report` prints to `out`, which is standard output
-	 * or the -o file. It returns the exit status, or -1. The model is finished before `out` is kept. */
+	/* Then the model is written in `format`; or, if that is NULL, `report` prints to `out`, which is standard
+	 * output or the -o file. It returns the exit status, or -1. The model is finished before `out` is kept. */
 	const char *format;
 	int (*report)(ck_model *model, FILE *out, ck_error *err);
 	/* Optional: a flag that, when set, picks `report` over `format`; or the reverse. */

@@ -36,7 +36,8 @@ static int add_file(rules *made, const char *path, ck_error *err)
 	if (added <= 0)
 		return added;
 	ck_put_text(&made->main, " \\\n  ");
-	if (put_path(&made->main, path, strlen(path), false, err) < 0 || put_path(&made->empty, path, strlen(path), true, err) < 0)
+	if (put_path(&made->main, path, strlen(path), false, err) < 0 ||
+	    put_path(&made->empty, path, strlen(path), true, err) < 0)
 		return -1;
 	ck_put_text(&made->empty, ":\n");
 	return 0;

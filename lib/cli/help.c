@@ -66,14 +66,17 @@ void cli_describe(const cli_program *program)
 	static const char *const words[] = { "nothing", "files", "tensors", "dtypes", "choices" };
 	printf("name\t%s\nversion\t%s\nsummary\t%s\n", program->name, ck_version(), program->summary);
 	printf("operands\t%s\n", operands_of(program));
-	printf("first\t%s\n", words[program->choice && program->take_operands && !(program->traits & CLI_OWN_INPUTS) ? CLI_CHOICES : CLI_FILES]);
+	printf("first\t%s\n",
+	       words[program->choice && program->take_operands && !(program->traits & CLI_OWN_INPUTS) ? CLI_CHOICES
+	                                                                                              : CLI_FILES]);
 	printf("failure\t%d\n", program->traits & CLI_LIKE_DIFF ? 2 : 1);
 	print_lines(program->description, "description\t", false);
 	print_lines(program->example, "example\t", false);
 	const cli_option *option;
 	for (size_t i = 0; (option = cli_option_at(program, i)); i++)
-		printf("option\t%s\t%.1s\t%s\t%s\t%s\t%s\n", option->name, &option->letter, option->arg ? option->arg : "",
-		       words[option->words], option->required ? "required" : "", option->help);
+		printf("option\t%s\t%.1s\t%s\t%s\t%s\t%s\n", option->name, &option->letter,
+		       option->arg ? option->arg : "", words[option->words], option->required ? "required" : "",
+		       option->help);
 	for (size_t i = 0; program->choice && program->choice(i); i++)
 		printf("choices\t%s\n", program->choice(i));
 	for (size_t i = 0; ck_dtype_at(i) != CK_NO_DTYPE; i++)

@@ -35,7 +35,8 @@ static void prepare_process(void)
 	}
 	signal(SIGXFSZ, SIG_IGN); /* so that it is an error with a message */
 	cli_find_jobserver();
-	/* A closed standard descriptor would be reused for a file. Opened the wrong way round, it fails as if closed. */
+	/* A closed standard descriptor would be reused for a file. Opened the wrong way round, it fails as if closed.
+	 */
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) < 0)
 			_exit(1);
@@ -63,7 +64,8 @@ ck_model *cli_open_beside(ck_model *model, const char *path, ck_error *err)
 
 static bool reports(const cli_program *program)
 {
-	return !program->format || (program->report_if && *program->report_if) || (program->format_if && !*program->format_if);
+	return !program->format || (program->report_if && *program->report_if) ||
+	       (program->format_if && !*program->format_if);
 }
 
 static bool to_standard_output(void)
@@ -84,14 +86,16 @@ static int configure(const cli_program *program, ck_model *model, ck_error *err)
 	if (!given->threads)
 		cli_share_cpus(model, program->traits & CLI_COMPUTES);
 	/* The last stage speaks for the pipeline, unless it prints to the same terminal as it goes. */
-	if (!feeds_next_stage(program) && (!to_standard_output() || !isatty(STDOUT_FILENO) || program->traits & CLI_COMPUTES))
+	if (!feeds_next_stage(program) &&
+	    (!to_standard_output() || !isatty(STDOUT_FILENO) || program->traits & CLI_COMPUTES))
 		cli_watch_progress(model);
-	bool failed = ck_model_set(model, CK_SET_THREADS, (int64_t)given->threads, err) < 0 ||
-	              ck_model_set(model, CK_SET_VERIFY, given->verify, err) < 0 ||
-	              ck_model_set(model, CK_SET_ONNX_CONSTANTS, given->onnx_constants, err) < 0 ||
-	              ck_model_set(model, CK_SET_SPLIT_BYTES, (int64_t)given->split_bytes, err) < 0 ||
-	              ck_model_set(model, CK_SET_CHECKSUM, given->checksum, err) < 0 ||
-	              (given->untyped != CK_NO_DTYPE && ck_model_set(model, CK_SET_UNTYPED_DTYPE, given->untyped, err) < 0);
+	bool failed =
+		ck_model_set(model, CK_SET_THREADS, (int64_t)given->threads, err) < 0 ||
+		ck_model_set(model, CK_SET_VERIFY, given->verify, err) < 0 ||
+		ck_model_set(model, CK_SET_ONNX_CONSTANTS, given->onnx_constants, err) < 0 ||
+		ck_model_set(model, CK_SET_SPLIT_BYTES, (int64_t)given->split_bytes, err) < 0 ||
+		ck_model_set(model, CK_SET_CHECKSUM, given->checksum, err) < 0 ||
+		(given->untyped != CK_NO_DTYPE && ck_model_set(model, CK_SET_UNTYPED_DTYPE, given->untyped, err) < 0);
 	return failed ? -1 : 0;
 }
 
@@ -123,7 +127,8 @@ static int flush_text(FILE *out, const char *name, ck_error *err)
 static int report_to(const cli_program *program, ck_model *model, FILE *out, const char *name, ck_error *err)
 {
 	int status = program->report(model, out, err);
-	if (status < 0 || ck_model_finish(model, err) < 0 || flush_text(out, name, err) < 0 || cli_write_deps(model, err) < 0)
+	if (status < 0 || ck_model_finish(model, err) < 0 || flush_text(out, name, err) < 0 ||
+	    cli_write_deps(model, err) < 0)
 		return -1;
 	return status;
 }

@@ -100,7 +100,8 @@ static void show_progress(void *context, uint64_t done, uint64_t total)
 	uint64_t left = (uint64_t)((double)(total - done) / rate + 0.5);
 	char line[160];
 	snprintf(line, sizeof line, ERASE_LINE "%s: %s of %s, %s/s, %u:%02u left", cli_name, cli_size_text(done).text,
-	         cli_size_text(total).text, cli_size_text((uint64_t)rate).text, (unsigned)(left / 60), (unsigned)(left % 60));
+	         cli_size_text(total).text, cli_size_text((uint64_t)rate).text, (unsigned)(left / 60),
+	         (unsigned)(left % 60));
 	progress_shown = true;
 	write_out(line, strlen(line));
 }

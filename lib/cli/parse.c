@@ -14,7 +14,8 @@ static const cli_option *find(parser *parse, const char *name, size_t length, ch
 {
 	const cli_option *option;
 	for (size_t i = 0; (option = cli_option_at(parse->program, i)); i++) {
-		if (name ? strlen(option->name) == length && memcmp(option->name, name, length) == 0 : option->letter == letter) {
+		if (name ? strlen(option->name) == length && memcmp(option->name, name, length) == 0
+		         : option->letter == letter) {
 			parse->seen |= (uint64_t)1 << i;
 			break;
 		}

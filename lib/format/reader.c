@@ -40,8 +40,8 @@ void ck_tally_add(ck_tally *tally, const char *name, size_t size)
 {
 	size_t used = strlen(tally->names), shown = ck_min(size, NAME_BYTES_SHOWN), room = sizeof tally->names - used;
 	if (tally->count < NAMES_SHOWN)
-		snprintf(tally->names + used, room, "%s%s%.*s", tally->count ? ", " : "", shown < size ? "..." : "", (int)shown,
-		         name + (size - shown));
+		snprintf(tally->names + used, room, "%s%s%.*s", tally->count ? ", " : "", shown < size ? "..." : "",
+		         (int)shown, name + (size - shown));
 	else if (tally->count == NAMES_SHOWN)
 		snprintf(tally->names + used, room, ", ...");
 	tally->count++;

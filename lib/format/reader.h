@@ -52,7 +52,8 @@ typedef struct ck_tally {
 	char names[200];
 } ck_tally;
 void ck_tally_add(ck_tally *tally, const char *name, size_t size);
-/* Notes "FILE: skipped 3 WHAT: a, b, c", unless the tally is empty. `what` reads after any number: "string array(s)". */
+/* Notes "FILE: skipped 3 WHAT: a, b, c", unless the tally is empty. `what` reads after any number: "string array(s)".
+ */
 void ck_reader_note_skipped(ck_reader *reader, const ck_tally *tally, const char *what);
 
 #endif

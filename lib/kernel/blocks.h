@@ -2,7 +2,8 @@
  * `offset` or `min_scale` holds an f16.
  *
  * `nibbles` come in runs of 16 bytes (32 in q4_k and q5_k, 64 in q6_k, 8 in nvfp4): a run's low halves are consecutive
- * elements, and its high halves are the next ones. `pairs` hold 2 bits an element, in runs of 32 bytes, low bits first. */
+ * elements, and its high halves are the next ones. `pairs` hold 2 bits an element, in runs of 32 bytes, low bits first.
+ */
 #ifndef CK_KERNEL_BLOCKS_H
 #define CK_KERNEL_BLOCKS_H
 
@@ -43,10 +44,11 @@ CK_BLOCK(tq2_0, 66, uint8_t pairs[64]; uint16_t scale;);
 /* 256 elements, each run of 4 or 8 a point of a codebook. */
 CK_BLOCK(iq1_s, 50, uint16_t scale; uint8_t points[32]; uint16_t extra[8];);
 CK_BLOCK(iq1_m, 56, uint8_t points[32], extra[16]; uint16_t scales[4];);
-CK_BLOCK(iq2_xxs, 66, uint16_t scale; struct {
-	uint8_t points[4];
-	uint32_t signs_and_scale;
-} __attribute__((packed)) parts[8];);
+CK_BLOCK(
+	iq2_xxs, 66, uint16_t scale; struct {
+		uint8_t points[4];
+		uint32_t signs_and_scale;
+	} __attribute__((packed)) parts[8];);
 CK_BLOCK(iq2_xs, 74, uint16_t scale, points_and_signs[32]; uint8_t scales[8];);
 CK_BLOCK(iq2_s, 82, uint16_t scale; uint8_t points[32], signs[32], points_high[8], scales[8];);
 CK_BLOCK(iq3_xxs, 98, uint16_t scale; uint8_t points[64]; uint32_t signs_and_scale[8];);

@@ -13,7 +13,8 @@ static void unpack(void *out, size_t coordinates, const uint16_t *points, size_t
 {
 	size_t bits = 16 / coordinates;
 	for (size_t i = 0; i < count * coordinates; i++)
-		((int8_t *)out)[i] = levels[(size_t)points[i / coordinates] >> i % coordinates * bits & ((1U << bits) - 1)];
+		((int8_t *)out)[i] =
+			levels[(size_t)points[i / coordinates] >> i % coordinates * bits & ((1U << bits) - 1)];
 }
 
 #define UNPACK(name) unpack(books.name, sizeof *books.name, name##_points, CK_COUNT(books.name), name##_levels)

@@ -1,4 +1,5 @@
-/* A shortcut does what it can. The rest goes through f32, in pieces that stay in the first-level cache, and is checked. */
+/* A shortcut does what it can. The rest goes through f32, in pieces that stay in the first-level cache, and is checked.
+ */
 #include "kernel/convert.h"
 
 #include "kernel/blocks.h"
@@ -101,7 +102,8 @@ static ck_convert_status check_quantizable(const ck_kernels *kernels, ck_dtype t
 	return scale_fields_of(to).count && peak > ck_f32_bits(0x1p29F) ? CK_CONVERT_OVERFLOW : CK_CONVERTED;
 }
 
-static ck_convert_status encode_checked(const ck_kernels *kernels, ck_dtype to, void *out, const float *in, size_t count)
+static ck_convert_status encode_checked(const ck_kernels *kernels, ck_dtype to, void *out, const float *in,
+                                        size_t count)
 {
 	bool is_block = ck_dtype_kind_of(to) == CK_KIND_BLOCK;
 	ck_convert_status status = (is_block ? check_quantizable : check_range)(kernels, to, in, count);
@@ -161,7 +163,8 @@ static ck_convert_status convert_reals(const ck_kernels *kernels, ck_dtype to, u
 	return status;
 }
 
-ck_convert_status ck_convert_on(const ck_kernels *kernels, ck_dtype to, void *out, ck_dtype from, const void *in, size_t count)
+ck_convert_status ck_convert_on(const ck_kernels *kernels, ck_dtype to, void *out, ck_dtype from, const void *in,
+                                size_t count)
 {
 	if (!count)
 		return CK_CONVERTED;

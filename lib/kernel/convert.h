@@ -1,5 +1,6 @@
 /* Conversion between dtypes, on the fastest kernels that the CPU has. Any thread may call these. Pointers to stored
- * values need no alignment, and counts are of elements, in whole blocks of both types. Input and output do not overlap. */
+ * values need no alignment, and counts are of elements, in whole blocks of both types. Input and output do not overlap.
+ */
 #ifndef CK_KERNEL_CONVERT_H
 #define CK_KERNEL_CONVERT_H
 

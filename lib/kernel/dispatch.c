@@ -75,8 +75,8 @@ static int choose_isa(ck_isa *chosen, ck_error *err)
 		*chosen = isa;
 		return 0;
 	}
-	return ck_fail(err, "CK_ISA=%s: ck has no such kernels, only scalar, avx2 and neon; this CPU's best is %s", name,
-	               ck_isa_name(best));
+	return ck_fail(err, "CK_ISA=%s: ck has no such kernels, only scalar, avx2 and neon; this CPU's best is %s",
+	               name, ck_isa_name(best));
 }
 
 int ck_kernels_check(ck_error *err)

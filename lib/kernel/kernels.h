@@ -11,8 +11,8 @@ typedef void ck_encoder(void *out, const float *in, size_t count);
 /* `importance` has one weight for each column. */
 typedef void ck_weighted_encoder(void *out, const float *in, size_t rows, size_t row_length, const float *importance);
 typedef void ck_decoder(float *out, const void *in, size_t count);
-/* Converts in one pass for as long as the values are ordinary, and returns how many it did; it may have written further.
- * It stops short of any value that needs a check, and may leave a tail. */
+/* Converts in one pass for as long as the values are ordinary, and returns how many it did; it may have written
+ * further. It stops short of any value that needs a check, and may leave a tail. */
 typedef size_t ck_shortcut(void *out, const void *in, size_t count);
 
 typedef struct ck_shortcuts {
@@ -42,7 +42,8 @@ const ck_kernels *ck_kernels_active(void);
 /* The table for any available one. */
 void ck_kernels_build(ck_kernels *kernels, ck_isa isa);
 /* ck_convert, on a given table. */
-ck_convert_status ck_convert_on(const ck_kernels *kernels, ck_dtype to, void *out, ck_dtype from, const void *in, size_t count);
+ck_convert_status ck_convert_on(const ck_kernels *kernels, ck_dtype to, void *out, ck_dtype from, const void *in,
+                                size_t count);
 
 void ck_kernels_add_scalar(ck_kernels *kernels);
 void ck_kernels_add_avx2(ck_kernels *kernels);

@@ -130,8 +130,9 @@ bool ck_round_to_f32(float *out, ck_dtype from, const void *in, size_t count, ck
 		size_t n = ck_min(BATCH, count - done);
 		load_integers(values, from, (const uint8_t *)in + done * in_size, n);
 		for (size_t i = 0; i < n; i++)
-			out[done + i] = in_size <= 2 ? (float)values[i]
-			                             : round_f64(integer_to_odd_f64(values[i], from == CK_U64), rounding);
+			out[done + i] = in_size <= 2
+			                        ? (float)values[i]
+			                        : round_f64(integer_to_odd_f64(values[i], from == CK_U64), rounding);
 	}
 	return true;
 }

@@ -11,8 +11,8 @@ void ck_f32_to_f64(void *out, const float *in, size_t count);
 
 typedef enum ck_rounding {
 	CK_TO_NEAREST,
-	/* An inexact result gets an odd last bit, so that rounding it again, to a narrower type, gives what one rounding
-	 * would have. */
+	/* An inexact result gets an odd last bit, so that rounding it again, to a narrower type, gives what one
+	 * rounding would have. */
 	CK_TO_ODD,
 } ck_rounding;
 

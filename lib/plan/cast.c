@@ -24,7 +24,8 @@ static int explain(const cast_blob *cast, ck_convert_status status, ck_error *er
 	if (status == CK_CONVERT_NOT_FINITE)
 		ck_op_refuse(cast->in, err, "holds a NaN or an infinity, which %s cannot", ck_dtype_name(cast->to));
 	else
-		ck_op_refuse(cast->in, err, "holds a value too large for %s: it would become infinite", ck_dtype_name(cast->to));
+		ck_op_refuse(cast->in, err, "holds a value too large for %s: it would become infinite",
+		             ck_dtype_name(cast->to));
 	return -1;
 }
 
@@ -36,7 +37,8 @@ static int quantize_weighted(const cast_blob *cast, uint64_t first, size_t count
 	if (!widened)
 		return -1;
 	ck_convert_status status = CK_CONVERTED;
-	for (uint64_t row = first / length, end = row + count / length, rows; row < end && status == CK_CONVERTED; row += rows) {
+	for (uint64_t row = first / length, end = row + count / length, rows; row < end && status == CK_CONVERTED;
+	     row += rows) {
 		rows = ck_min(ck_min(batch, end - row), cast->rows_per_set - row % cast->rows_per_set);
 		status = ck_convert(CK_F32, widened, cast->in->dtype, in, rows * length);
 		if (status == CK_CONVERTED)
@@ -59,7 +61,8 @@ static int read_cast(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_
 	const ck_dtype from = cast->in->dtype;
 	const uint64_t first = elements_in(cast->to, offset), count = elements_in(cast->to, size);
 	void *in = from == cast->to ? out : ck_scratch_take(scratch, ck_dtype_span(from, count), err);
-	if (!in || ck_blob_read(blob->inputs[0], ck_dtype_span(from, first), ck_dtype_span(from, count), in, scratch, err) < 0)
+	if (!in ||
+	    ck_blob_read(blob->inputs[0], ck_dtype_span(from, first), ck_dtype_span(from, count), in, scratch, err) < 0)
 		return -1;
 	if (cast->importance)
 		return quantize_weighted(cast, first, count, in, out, scratch, err);
@@ -82,7 +85,8 @@ static ck_blob *new_cast_blob(ck_scope *scope, const ck_tensor *result, cast_blo
 	uint64_t unit = cast->importance ? ck_tensor_row_length(in) : ck_dtype_block_elements(cast->to);
 	unit = ck_lcm(unit, elements_in(in->dtype, ck_lcm(in->data->grain, ck_dtype_block_bytes(in->dtype))));
 	cast->blob.grain = ck_dtype_span(cast->to, unit);
-	uint64_t units = ck_min(ck_blob_piece(in->data, 1) / ck_dtype_span(in->dtype, unit), CK_PIECE_BYTES / cast->blob.grain);
+	uint64_t units =
+		ck_min(ck_blob_piece(in->data, 1) / ck_dtype_span(in->dtype, unit), CK_PIECE_BYTES / cast->blob.grain);
 	cast->blob.piece = ck_max(units, 1) * cast->blob.grain;
 	cast->blob.ordered_inputs = 1;
 	return &cast->blob;
@@ -101,7 +105,8 @@ static const ck_tensor *apply(ck_scope *scope, cast_blob settings, ck_error *err
 	if (!result)
 		return ck_op_blame(in, err);
 	if (in->dtype != settings.to && !ck_dtype_can_cast(in->dtype, settings.to))
-		return ck_op_refuse(in, err, "cannot cast %s to %s", ck_dtype_name(in->dtype), ck_dtype_name(settings.to));
+		return ck_op_refuse(in, err, "cannot cast %s to %s", ck_dtype_name(in->dtype),
+		                    ck_dtype_name(settings.to));
 	result->name = in->name;
 	result->origin = in->origin;
 	return in->data ? ck_op_attach(result, new_cast_blob(scope, result, settings, err)) : result;
@@ -124,8 +129,10 @@ const ck_tensor *ck_op_quantize(ck_model *model, const ck_tensor *in, ck_dtype d
 		return ck_op_cast(model, in, dtype, err);
 	uint64_t rows = ck_tensor_rows(in);
 	if (!sets || rows % sets)
-		return ck_op_refuse(in, err, "its %" PRIu64 " rows do not divide among %" PRIu64 " sets of importance", rows, sets);
-	return apply(model->scope, (cast_blob){ .in = in, .to = dtype, .importance = importance, .rows_per_set = rows / sets }, err);
+		return ck_op_refuse(in, err, "its %" PRIu64 " rows do not divide among %" PRIu64 " sets of importance",
+		                    rows, sets);
+	return apply(model->scope,
+	             (cast_blob){ .in = in, .to = dtype, .importance = importance, .rows_per_set = rows / sets }, err);
 }
 
 const ck_tensor *ck_op_map(ck_model *model, const ck_tensor *in, ck_map_fn *change, void *context, ck_error *err)

@@ -76,7 +76,8 @@ int ck_model_set(ck_model *model, ck_setting setting, int64_t value, ck_error *e
 		return 0;
 	case CK_SET_UNTYPED_DTYPE:
 		settings->read.untyped_dtype = ck_dtype_from_number((uint64_t)value);
-		return settings->read.untyped_dtype == CK_NO_DTYPE ? ck_fail_usage(err, "unknown dtype %" PRId64, value) : 0;
+		return settings->read.untyped_dtype == CK_NO_DTYPE ? ck_fail_usage(err, "unknown dtype %" PRId64, value)
+		                                                   : 0;
 	case CK_SET_ONNX_CONSTANTS:
 		settings->read.onnx_constants = value;
 		return 0;

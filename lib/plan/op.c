@@ -64,7 +64,8 @@ const ck_tensor *ck_op_generate(ck_model *model, ck_dtype dtype, size_t rank, co
 {
 	static const ck_blob_ops ops = { .read = read_generated };
 	ck_tensor *result = ck_tensor_new(&model->scope->arena, dtype, rank, shape, err);
-	generated_blob *generated = result ? ck_blob_new(model->scope, sizeof *generated, &ops, result->bytes, NULL, 0, err) : NULL;
+	generated_blob *generated =
+		result ? ck_blob_new(model->scope, sizeof *generated, &ops, result->bytes, NULL, 0, err) : NULL;
 	if (!generated)
 		return NULL;
 	generated->blob.grain = ck_dtype_block_bytes(dtype);

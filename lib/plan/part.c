@@ -38,10 +38,12 @@ int ck_model_keep_part(ck_model *model, uint32_t part, uint32_t parts, ck_error 
 {
 	ck_manifest *manifest = model->manifest;
 	if (part < 1 || part > parts || parts > MAX_PARTS)
-		return ck_fail_usage(err, "there is no part %" PRIu32 "/%" PRIu32 ": parts count from 1, and the limit is %d",
-		                     part, parts, MAX_PARTS);
+		return ck_fail_usage(
+			err, "there is no part %" PRIu32 "/%" PRIu32 ": parts count from 1, and the limit is %d", part,
+			parts, MAX_PARTS);
 	if (manifest->parts)
-		return ck_fail(err, "the input is already part %" PRIu32 " of %" PRIu32, manifest->part, manifest->parts);
+		return ck_fail(err, "the input is already part %" PRIu32 " of %" PRIu32, manifest->part,
+		               manifest->parts);
 	size_t *leaders = ck_manifest_scale_places(manifest, err);
 	bundle *bundles = ck_alloc(manifest->arena, manifest->count, sizeof *bundles, err);
 	bool *mine = ck_alloc(manifest->arena, manifest->count, sizeof *mine, err);

@@ -18,7 +18,8 @@ int ck_tensor_read(const ck_tensor *tensor, uint64_t offset, size_t size, void *
 	if (ck_op_require_data(tensor, err) < 0)
 		return -1;
 	if (!ck_fits(offset, size, tensor->bytes)) {
-		ck_op_refuse(tensor, err, "has %" PRIu64 " bytes, too few for %zu from %" PRIu64, tensor->bytes, size, offset);
+		ck_op_refuse(tensor, err, "has %" PRIu64 " bytes, too few for %zu from %" PRIu64, tensor->bytes, size,
+		             offset);
 		return -1;
 	}
 	const uint64_t piece = ck_blob_piece(tensor->data, 1);

@@ -11,8 +11,8 @@ enum {
 	PIECES_PER_THREAD = 3,
 	SMALLEST_PASS = 32 << 10,
 	LARGEST_PASS = 8 << 20,
-	/* Pages spliced from a file stay live until a later stage consumes them. Copying this much after them pushes them
-	 * out of every pipe before the file is checked for changes. */
+	/* Pages spliced from a file stay live until a later stage consumes them. Copying this much after them pushes
+	 * them out of every pipe before the file is checked for changes. */
 	COPIED_TAIL = 16 << 20,
 	PIECES_BETWEEN_HIRES = 32,
 };
@@ -59,7 +59,8 @@ static void *help(void *context);
 static void hire(runner *run)
 {
 	const ck_settings *settings = &run->model->settings;
-	while (run->helper_count < run->helper_limit && (!settings->acquire || settings->acquire(settings->cpu_context))) {
+	while (run->helper_count < run->helper_limit &&
+	       (!settings->acquire || settings->acquire(settings->cpu_context))) {
 		if (pthread_create(&run->helpers[run->helper_count], NULL, help, run) == 0) {
 			run->helper_count++;
 			continue;
@@ -99,7 +100,8 @@ static piece *claim(runner *run)
 		return next;
 	next->memory = run->spare;
 	run->spare = run->spare->next;
-	if ((!blob->ops->send || !run->consumer->pass) && run->unclaimed_bytes && run->computed++ % PIECES_BETWEEN_HIRES == 0)
+	if ((!blob->ops->send || !run->consumer->pass) && run->unclaimed_bytes &&
+	    run->computed++ % PIECES_BETWEEN_HIRES == 0)
 		hire(run);
 	return next;
 }
@@ -108,8 +110,8 @@ static void compute(runner *run, piece *work, ck_scratch *scratch)
 {
 	work->memory->scratch.depth = 0;
 	work->data = ck_scratch_take(&work->memory->scratch, work->size, &work->error);
-	work->failed = !work->data ||
-	               ck_blob_read(run->blobs[work->index], work->offset, work->size, work->data, scratch, &work->error) < 0;
+	work->failed = !work->data || ck_blob_read(run->blobs[work->index], work->offset, work->size, work->data,
+	                                           scratch, &work->error) < 0;
 	if (!work->failed && run->consumer->wants_crc)
 		work->crc = ck_crc(CK_CRC32, 0, work->data, work->size);
 }

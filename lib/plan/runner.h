@@ -20,7 +20,7 @@ typedef struct ck_consumer {
 /* Each tensor's data, to be read in whole blocks. */
 ck_blob **ck_blobs_of(const ck_manifest *manifest, ck_error *err);
 /* Feeds the consumer each blob in turn, skipping NULLs. Finishes the model's scope before the last bytes are taken. */
-int ck_run(ck_model *model, ck_blob *const *blobs, size_t count, const ck_consumer *consumer,
-           ck_error *err) CK_MUST_USE;
+int ck_run(ck_model *model, ck_blob *const *blobs, size_t count, const ck_consumer *consumer, ck_error *err)
+	CK_MUST_USE;
 
 #endif

@@ -16,7 +16,8 @@ static void to_blocks(const ck_tensor *tensor, uint64_t *shape, uint64_t *stride
 {
 	uint64_t stride = 1;
 	for (size_t axis = tensor->rank; axis--; stride *= shape[axis]) {
-		shape[axis] = tensor->shape[axis] / (axis + 1 == tensor->rank ? ck_dtype_block_elements(tensor->dtype) : 1);
+		shape[axis] =
+			tensor->shape[axis] / (axis + 1 == tensor->rank ? ck_dtype_block_elements(tensor->dtype) : 1);
 		if (strides)
 			strides[axis] = stride;
 	}
@@ -30,7 +31,8 @@ static const ck_tensor *view(ck_model *model, const ck_tensor *in, ck_tensor *re
 		return result;
 	to_blocks(result, shape, NULL);
 	size_t width = ck_dtype_block_bytes(in->dtype);
-	return ck_op_attach(result, ck_blob_strided(model->scope, in->data, width, first, result->rank, shape, strides, err));
+	return ck_op_attach(result,
+	                    ck_blob_strided(model->scope, in->data, width, first, result->rank, shape, strides, err));
 }
 
 const ck_tensor *ck_op_reshape(ck_model *model, const ck_tensor *in, size_t rank, const uint64_t *shape, ck_error *err)
@@ -39,8 +41,8 @@ const ck_tensor *ck_op_reshape(ck_model *model, const ck_tensor *in, size_t rank
 	if (!result)
 		return NULL;
 	if (result->elements != in->elements)
-		return ck_op_refuse(in, err, "cannot reshape %s to %s: the sizes differ", ck_shape_text(in->rank, in->shape).text,
-		                    ck_shape_text(rank, shape).text);
+		return ck_op_refuse(in, err, "cannot reshape %s to %s: the sizes differ",
+		                    ck_shape_text(in->rank, in->shape).text, ck_shape_text(rank, shape).text);
 	result->data = in->data;
 	return result;
 }
@@ -59,7 +61,8 @@ const ck_tensor *ck_op_permute(ck_model *model, const ck_tensor *in, const size_
 		strides[i] = old_strides[axes[i]];
 	}
 	if (in->rank && ck_dtype_kind_of(in->dtype) == CK_KIND_BLOCK && axes[in->rank - 1] != in->rank - 1)
-		return ck_op_refuse(in, err, "is %s, whose last axis cannot move: put ck-cast f32 first", ck_dtype_name(in->dtype));
+		return ck_op_refuse(in, err, "is %s, whose last axis cannot move: put ck-cast f32 first",
+		                    ck_dtype_name(in->dtype));
 	return view(model, in, start(model, in, in->rank, shape, err), 0, strides, err);
 }
 
@@ -77,8 +80,8 @@ const ck_tensor *ck_op_slice(ck_model *model, const ck_tensor *in, size_t axis, 
 	if (axis >= in->rank)
 		return refuse_axis(in, axis, err);
 	if (!ck_fits(first, count, in->shape[axis]))
-		return ck_op_refuse(in, err, "axis %zu has %" PRIu64 " entries, too few for %" PRIu64 " from %" PRIu64, axis,
-		                    in->shape[axis], count, first);
+		return ck_op_refuse(in, err, "axis %zu has %" PRIu64 " entries, too few for %" PRIu64 " from %" PRIu64,
+		                    axis, in->shape[axis], count, first);
 	uint64_t block = axis + 1 == in->rank ? ck_dtype_block_elements(in->dtype) : 1;
 	if (first % block || count % block)
 		return ck_op_refuse(in, err, "cannot be cut inside a %s block of %" PRIu64 ": put ck-cast f32 first",
@@ -118,9 +121,11 @@ const ck_tensor *ck_op_concat(ck_model *model, const ck_tensor *const *in, size_
 		if (in[i]->scale.needed)
 			return start(model, in[i], first->rank, shape, err);
 		if (!joins(first, in[i], axis))
-			return ck_op_refuse(in[i], err, "is %s %s, and cannot be joined on axis %zu to '%s', which is %s %s",
-			                    ck_dtype_name(in[i]->dtype), ck_shape_text(in[i]->rank, in[i]->shape).text, axis,
-			                    first->name, ck_dtype_name(first->dtype), ck_shape_text(first->rank, first->shape).text);
+			return ck_op_refuse(in[i], err,
+			                    "is %s %s, and cannot be joined on axis %zu to '%s', which is %s %s",
+			                    ck_dtype_name(in[i]->dtype), ck_shape_text(in[i]->rank, in[i]->shape).text,
+			                    axis, first->name, ck_dtype_name(first->dtype),
+			                    ck_shape_text(first->rank, first->shape).text);
 		shape[axis] = ck_min(shape[axis] + in[i]->shape[axis], CK_MAX_BYTES);
 		blobs[i] = in[i]->data;
 		present = present && blobs[i];
@@ -128,5 +133,6 @@ const ck_tensor *ck_op_concat(ck_model *model, const ck_tensor *const *in, size_
 	for (size_t i = 0; i < axis; i++)
 		turns *= shape[i];
 	ck_tensor *result = start(model, first, first->rank, shape, err);
-	return result && present ? ck_op_attach(result, ck_blob_joined(model->scope, blobs, count, turns, err)) : result;
+	return result && present ? ck_op_attach(result, ck_blob_joined(model->scope, blobs, count, turns, err))
+	                         : result;
 }

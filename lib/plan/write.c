@@ -35,7 +35,8 @@ static int frame(output *out, size_t index, uint64_t offset, uint64_t *size, ck_
 	return out->writer->frame ? out->writer->frame(&out->packer, index, offset, size, err) : 0;
 }
 
-static int take(void *context, size_t index, uint64_t offset, const void *data, size_t size, uint32_t crc, ck_error *err)
+static int take(void *context, size_t index, uint64_t offset, const void *data, size_t size, uint32_t crc,
+                ck_error *err)
 {
 	output *out = context;
 	if (out->packer.wants_crc)
@@ -119,7 +120,9 @@ static int pack(ck_model *model, output *out, ck_error *err)
 	ck_blob **blobs = ck_blobs_of(packer->manifest, err);
 	if (!blobs || call(out->writer->begin, out, err) < 0 || (packer->sink && ck_sink_flush(packer->sink, err) < 0))
 		return -1;
-	ck_consumer consumer = { begin_tensor, take, packer->wants_crc ? NULL : pass, end_tensor, packer->wants_crc, out };
+	ck_consumer consumer = {
+		begin_tensor, take, packer->wants_crc ? NULL : pass, end_tensor, packer->wants_crc, out
+	};
 	if (ck_run(model, blobs, packer->manifest->count, &consumer, err) < 0 || call(out->writer->end, out, err) < 0)
 		return -1;
 	return commit(packer, err);
@@ -127,8 +130,9 @@ static int pack(ck_model *model, output *out, ck_error *err)
 
 static const ck_writer *find_writer(const char *name)
 {
-	static const ck_writer *const writers[] = { &ck_writer_stream, &ck_writer_raw, &ck_writer_gguf, &ck_writer_safetensors,
-		                                    &ck_writer_pt,     &ck_writer_npz, &ck_writer_fdl };
+	static const ck_writer *const writers[] = { &ck_writer_stream,      &ck_writer_raw, &ck_writer_gguf,
+		                                    &ck_writer_safetensors, &ck_writer_pt,  &ck_writer_npz,
+		                                    &ck_writer_fdl };
 	for (size_t i = 0; i < CK_COUNT(writers); i++)
 		if (strcmp(writers[i]->name, name) == 0)
 			return writers[i];

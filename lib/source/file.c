@@ -111,7 +111,9 @@ static int read_descriptor(ck_source *source, ck_reader *reader, int fd, ck_erro
 		close(fd);
 		return -1;
 	}
-	return ck_arena_defer(&source->scope->arena, close_descriptor, kept, err) < 0 ? -1 : read_pipe(source, reader, fd, err);
+	return ck_arena_defer(&source->scope->arena, close_descriptor, kept, err) < 0
+	               ? -1
+	               : read_pipe(source, reader, fd, err);
 }
 
 int ck_source_file(ck_source *source, const char *path, ck_error *err)

@@ -50,14 +50,16 @@ static int check_complete(const ck_source *source, const ck_loaded *first, ck_er
 			continue;
 		const char *why = difference(first->manifest, other->manifest);
 		if (why)
-			return ck_fail(err, "%s: is not a part of the same stream as %s: %s", other->name, first->name, why);
+			return ck_fail(err, "%s: is not a part of the same stream as %s: %s", other->name, first->name,
+			               why);
 		if (earliest != other)
 			return ck_fail(err, "%s: part %" PRIu32 " of %" PRIu32 " is given twice: %s is the same part",
 			               other->name, other->manifest->part, parts, earliest->name);
 	}
 	for (uint32_t part = 0; part < parts; part++)
 		if (!find_part(source, part + 1))
-			return ck_fail(err, "%s: part %" PRIu32 " of %" PRIu32 " is missing", first->name, part + 1, parts);
+			return ck_fail(err, "%s: part %" PRIu32 " of %" PRIu32 " is missing", first->name, part + 1,
+			               parts);
 	return 0;
 }
 

@@ -26,7 +26,10 @@ static const struct traits {
 	{ "u64", CK_U64, CK_KIND_UNSIGNED, 1, 8, 64, 0 },
 	{ "bool", CK_BOOL, CK_KIND_BOOL, 1, 1, 1, 0 },
 	{ "c64", CK_C64, CK_KIND_COMPLEX, 1, 8, 0, 0 },
-#define BLOCK(name, number, elements, bytes) { name, number, CK_KIND_BLOCK, elements, bytes, 0, 0 }
+#define BLOCK(name, number, elements, bytes)                                                                           \
+	{                                                                                                              \
+		name, number, CK_KIND_BLOCK, elements, bytes, 0, 0                                                     \
+	}
 	BLOCK("q4_0", CK_Q4_0, 32, 18),
 	BLOCK("q4_1", CK_Q4_1, 32, 20),
 	BLOCK("q5_0", CK_Q5_0, 32, 22),

@@ -28,10 +28,11 @@ static int measure(ck_tensor *tensor, ck_error *err)
 		fits = fits && ck_mul(product, ck_max(tensor->shape[axis], 1), &product);
 	}
 	if (!fits || product > CK_MAX_BYTES / 8)
-		return ck_fail(err, "shape %s is too large: its size overflows", ck_shape_text(tensor->rank, tensor->shape).text);
+		return ck_fail(err, "shape %s is too large: its size overflows",
+		               ck_shape_text(tensor->rank, tensor->shape).text);
 	if (ck_tensor_row_length(tensor) % block)
-		return ck_fail(err, "rows of %" PRIu64 " are not whole %s blocks of %" PRIu64, ck_tensor_row_length(tensor),
-		               ck_dtype_name(tensor->dtype), block);
+		return ck_fail(err, "rows of %" PRIu64 " are not whole %s blocks of %" PRIu64,
+		               ck_tensor_row_length(tensor), ck_dtype_name(tensor->dtype), block);
 	tensor->elements = empty ? 0 : product;
 	tensor->bytes = ck_dtype_span(tensor->dtype, tensor->elements);
 	return 0;

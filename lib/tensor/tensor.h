@@ -30,7 +30,8 @@ struct ck_tensor {
 	ck_scale_link scale;
 };
 
-/* A tensor named "" without data. Fails if the dtype is unknown, the rank or size too large, or a row splits a block. */
+/* A tensor named "" without data. Fails if the dtype is unknown, the rank or size too large, or a row splits a block.
+ */
 ck_tensor *ck_tensor_new(ck_arena *arena, ck_dtype dtype, size_t rank, const uint64_t *shape, ck_error *err);
 
 /* "[2, 3]", cut short if need be: printf("%s", ck_shape_text(rank, shape).text). */

@@ -11,10 +11,10 @@ static const struct {
 	char name[7];
 	uint8_t width;
 } types[] = {
-	[CK_VALUE_U8] = { "u8", 1 },         [CK_VALUE_I8] = { "i8", 1 },       [CK_VALUE_U16] = { "u16", 2 },
-	[CK_VALUE_I16] = { "i16", 2 },       [CK_VALUE_U32] = { "u32", 4 },     [CK_VALUE_I32] = { "i32", 4 },
-	[CK_VALUE_F32] = { "f32", 4 },       [CK_VALUE_BOOL] = { "bool", 1 },   [CK_VALUE_STRING] = { "string", 0 },
-	[CK_VALUE_ARRAY] = { "array", 0 },   [CK_VALUE_U64] = { "u64", 8 },     [CK_VALUE_I64] = { "i64", 8 },
+	[CK_VALUE_U8] = { "u8", 1 },       [CK_VALUE_I8] = { "i8", 1 },     [CK_VALUE_U16] = { "u16", 2 },
+	[CK_VALUE_I16] = { "i16", 2 },     [CK_VALUE_U32] = { "u32", 4 },   [CK_VALUE_I32] = { "i32", 4 },
+	[CK_VALUE_F32] = { "f32", 4 },     [CK_VALUE_BOOL] = { "bool", 1 }, [CK_VALUE_STRING] = { "string", 0 },
+	[CK_VALUE_ARRAY] = { "array", 0 }, [CK_VALUE_U64] = { "u64", 8 },   [CK_VALUE_I64] = { "i64", 8 },
 	[CK_VALUE_F64] = { "f64", 8 },
 };
 

@@ -29,9 +29,9 @@ static void read_dataset(ck_cursor input, h5_file *file, uint64_t address, ck_er
 	h5_type type;
 	ck_hdf5_dataset dataset;
 	ck_buffer extra = { 0 };
-	if (h5_read_object(file, address, &object, err) == 0 && h5_parse_type(object.messages[DATATYPE], &type, err) == 0 &&
-	    type.dtype != CK_NO_DTYPE && h5_describe(file, &object, &type, &dataset, &extra, err) > 0 &&
-	    dataset.layout == CK_HDF5_CHUNKED)
+	if (h5_read_object(file, address, &object, err) == 0 &&
+	    h5_parse_type(object.messages[DATATYPE], &type, err) == 0 && type.dtype != CK_NO_DTYPE &&
+	    h5_describe(file, &object, &type, &dataset, &extra, err) > 0 && dataset.layout == CK_HDF5_CHUNKED)
 		read_chunks(input, &dataset, &extra, err);
 	ck_buffer_free(&extra);
 	ck_arena_free(&object.arena);

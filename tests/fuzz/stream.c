@@ -26,7 +26,8 @@ static int64_t read_stream(const uint8_t *data, size_t size, int fd)
 	ck_reader reader = { .scope = &scope, .options = &(ck_read_options){ 0 }, .name = "input" };
 	reader.manifest = ck_manifest_new(&scope.arena, &err);
 	reader.file = ck_blob_memory(&scope, data, size, &err);
-	bool sound = (fd < 0 ? ck_format_stream.read(&reader, &err) : ck_stream_read_pipe(&reader, fd, NULL, 0, &err)) == 0;
+	bool sound =
+		(fd < 0 ? ck_format_stream.read(&reader, &err) : ck_stream_read_pipe(&reader, fd, NULL, 0, &err)) == 0;
 	uint32_t crc = 0;
 	for (size_t i = 0; sound && i < reader.manifest->count; i++) {
 		ck_blob *blob = reader.manifest->tensors[i]->data;

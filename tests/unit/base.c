@@ -73,7 +73,8 @@ static void numbers_in_names_sort_by_value(void)
 	const char *sorted[] = { "e", "e.02", "e.2", "e.2.a", "e.10", "e.10.b", "e.a", "f" };
 	for (size_t i = 0; i < CK_COUNT(sorted); i++)
 		for (size_t j = 0; j < CK_COUNT(sorted); j++)
-			EXPECT_THAT((ck_compare_naturally(sorted[i], sorted[j]) < 0) == (i < j), "%s, %s", sorted[i], sorted[j]);
+			EXPECT_THAT((ck_compare_naturally(sorted[i], sorted[j]) < 0) == (i < j), "%s, %s", sorted[i],
+			            sorted[j]);
 }
 
 static void a_long_message_keeps_the_file_and_the_cause(void)

@@ -20,7 +20,8 @@ static bool reads_as_wanted(ck_blob *blob, size_t size)
 	bool same = blob->size == size;
 	for (int trial = 0; same && trial < 4; trial++) {
 		size_t offset = trial ? below(size + 1) : 0, count = trial ? below(size - offset + 1) : size;
-		same = ck_blob_read(blob, offset, count, got, NULL, &err) == 0 && memcmp(got, want + offset, count) == 0;
+		same = ck_blob_read(blob, offset, count, got, NULL, &err) == 0 &&
+		       memcmp(got, want + offset, count) == 0;
 	}
 	return same;
 }
@@ -28,7 +29,8 @@ static bool reads_as_wanted(ck_blob *blob, size_t size)
 static void strided_views_match_their_definition(void)
 {
 	static const size_t widths[] = { 1, 2, 4, 8, 34 };
-	static const uint64_t sizes[] = { 1, 2, 3, 5, 33, 70, 300 }, steps[] = { 0, 1, 1, 1, 2, 3, 5, 33, 70, 300, 1500 };
+	static const uint64_t sizes[] = { 1, 2, 3, 5, 33, 70, 300 },
+			      steps[] = { 0, 1, 1, 1, 2, 3, 5, 33, 70, 300, 1500 };
 	for (int checked = 0; checked < 1500;) {
 		size_t width = widths[below(CK_COUNT(widths))], rank = below(5);
 		uint64_t shape[4], strides[4], first = below(9), count = 1, last = first;
@@ -48,9 +50,11 @@ static void strided_views_match_their_definition(void)
 		}
 		ck_scope scope = { 0 };
 		ck_blob *in = ck_blob_memory(&scope, data, (last + 1) * width, &err);
-		EXPECT_THAT(reads_as_wanted(ck_blob_strided(&scope, in, width, first, rank, shape, strides, &err), count * width),
+		EXPECT_THAT(reads_as_wanted(ck_blob_strided(&scope, in, width, first, rank, shape, strides, &err),
+		                            count * width),
 		            "view %d", checked);
-		EXPECT_ERROR(!ck_blob_strided(&scope, in, width, first + 1, rank, shape, strides, &err), &err, "truncated");
+		EXPECT_ERROR(!ck_blob_strided(&scope, in, width, first + 1, rank, shape, strides, &err), &err,
+		             "truncated");
 		ck_scope_free(&scope);
 		checked++;
 	}
@@ -81,7 +85,8 @@ static void a_checksum_is_checked_however_it_is_read(void)
 		ck_scope scope = { 0 };
 		bool damaged = trial % 2, failed = false;
 		uint32_t crc = ck_crc(CK_CRC32C, 0, data, size) ^ damaged;
-		ck_blob *blob = ck_blob_checked(&scope, ck_blob_memory(&scope, data, size, &err), CK_CRC32C, crc, "x", &err);
+		ck_blob *blob =
+			ck_blob_checked(&scope, ck_blob_memory(&scope, data, size, &err), CK_CRC32C, crc, "x", &err);
 		for (size_t reads = trial < 4 ? 3000 : 1 + below(30), longest = trial < 4 ? 9 : 90000; reads--;)
 			failed |= ck_blob_read(blob, below(size - longest), 1 + below(longest), got, NULL, &err) < 0;
 		failed |= ck_scope_finish(&scope, &err) < 0;

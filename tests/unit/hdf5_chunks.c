@@ -50,7 +50,8 @@ static void store_chunks(const grid *g, ck_buffer *file, ck_buffer *chunks, uint
 				make_chunk(g, at, plain, want);
 				uLongf size = g->deflated ? compressBound(bytes) : bytes;
 				EXPECT(!g->deflated || compress2(packed, &size, (uint8_t *)plain, bytes, 0) == Z_OK);
-				ck_put(chunks, &(ck_hdf5_chunk){ index, file->size, (uint32_t)size, 0 }, sizeof(ck_hdf5_chunk));
+				ck_put(chunks, &(ck_hdf5_chunk){ index, file->size, (uint32_t)size, 0 },
+				       sizeof(ck_hdf5_chunk));
 				ck_put(file, g->deflated ? packed : (uint8_t *)plain, size);
 			}
 	free(plain);

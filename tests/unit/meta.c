@@ -27,7 +27,8 @@ static void arrays_step_through_their_items(void)
 	EXPECT(ck_meta_set_strings(meta, "words", words, NULL, 3, &err) == 0);
 	ck_value array = ck_meta_get(meta, "words");
 	for (ck_value item = { 0 }; seen < 3 && ck_value_next(array, &item); seen++)
-		EXPECT(ck_value_string(item, &text, &size) && size == strlen(words[seen]) && !memcmp(text, words[seen], size));
+		EXPECT(ck_value_string(item, &text, &size) && size == strlen(words[seen]) &&
+		       !memcmp(text, words[seen], size));
 	EXPECT(seen == 3 && ck_value_count(array) == 3 && ck_value_item_type(array) == CK_VALUE_STRING);
 	array.size--;
 	EXPECT_ERROR(ck_meta_set(meta, "cut", array, &err) < 0, &err, "past the end");
@@ -35,10 +36,13 @@ static void arrays_step_through_their_items(void)
 
 static void keys_keep_their_order(void)
 {
-	EXPECT(ck_meta_set_string(meta, "last", "x", 1, &err) == 0 && ck_meta_set_string(meta, "words", "y", 1, &err) == 0);
+	EXPECT(ck_meta_set_string(meta, "last", "x", 1, &err) == 0 &&
+	       ck_meta_set_string(meta, "words", "y", 1, &err) == 0);
 	EXPECT(ck_meta_remove(meta, "n") && !ck_meta_remove(meta, "n"));
-	EXPECT(ck_meta_get(meta, "last").type == CK_VALUE_STRING && ck_meta_set_string(meta, "last", "z", 1, &err) == 0);
-	EXPECT(ck_meta_count(meta) == 2 && !strcmp(ck_meta_key(meta, 0), "words") && !strcmp(ck_meta_key(meta, 1), "last"));
+	EXPECT(ck_meta_get(meta, "last").type == CK_VALUE_STRING &&
+	       ck_meta_set_string(meta, "last", "z", 1, &err) == 0);
+	EXPECT(ck_meta_count(meta) == 2 && !strcmp(ck_meta_key(meta, 0), "words") &&
+	       !strcmp(ck_meta_key(meta, 1), "last"));
 }
 
 int main(void)

@@ -13,7 +13,8 @@ static void check_any_order(const ck_tensor *tensor, uint64_t *seed)
 	for (int i = 0; bytes && i < 20; i++) {
 		uint64_t offset = test_random(seed) % bytes, size = test_random(seed) % (bytes - offset + 1);
 		REQUIRE(ck_tensor_read(tensor, offset, size, part, &err) == 0, &err);
-		EXPECT_THAT(!memcmp(part, whole + offset, size), "%s differs from %d on", ck_tensor_name(tensor), (int)offset);
+		EXPECT_THAT(!memcmp(part, whole + offset, size), "%s differs from %d on", ck_tensor_name(tensor),
+		            (int)offset);
 	}
 }
 

@@ -38,7 +38,8 @@ static bool same_tensor(const ck_tensor *a, const ck_tensor *b)
 	return b && ck_tensor_dtype(a) == ck_tensor_dtype(b) && ck_tensor_rank(a) == ck_tensor_rank(b) &&
 	       memcmp(ck_tensor_shape(a), ck_tensor_shape(b), 8 * ck_tensor_rank(a)) == 0 &&
 	       ck_tensor_read(a, 0, ck_tensor_bytes(a), ours, &err) == 0 &&
-	       ck_tensor_read(b, 0, ck_tensor_bytes(b), theirs, &err) == 0 && memcmp(ours, theirs, ck_tensor_bytes(a)) == 0;
+	       ck_tensor_read(b, 0, ck_tensor_bytes(b), theirs, &err) == 0 &&
+	       memcmp(ours, theirs, ck_tensor_bytes(a)) == 0;
 }
 
 static void round_trip(const char *format, const char *dtype_names)
@@ -53,8 +54,12 @@ static void round_trip(const char *format, const char *dtype_names)
 		ck_model *model = ck_model_new(&err), *back = ck_model_new(&err);
 		for (size_t count = 1 + below(12); count--;)
 			add_random_tensor(model, dtypes[below(dtype_count)], trial % 3 == 0);
-		REQUIRE(ck_model_set(model, CK_SET_CHECKSUM, trial % 2, &err) == 0 && ck_model_save(model, format, path, &err) == 0, &err);
-		REQUIRE(ck_model_set(back, CK_SET_VERIFY, 1, &err) == 0 && ck_model_load(back, &(const char *){ path }, 1, &err) == 0, &err);
+		REQUIRE(ck_model_set(model, CK_SET_CHECKSUM, trial % 2, &err) == 0 &&
+		                ck_model_save(model, format, path, &err) == 0,
+		        &err);
+		REQUIRE(ck_model_set(back, CK_SET_VERIFY, 1, &err) == 0 &&
+		                ck_model_load(back, &(const char *){ path }, 1, &err) == 0,
+		        &err);
 		EXPECT(ck_model_count(back) == ck_model_count(model));
 		for (size_t i = 0; i < ck_model_count(model); i++) {
 			const ck_tensor *tensor = ck_model_tensor(model, i);
@@ -111,7 +116,9 @@ static ck_model *six_matrices(void)
 	ck_model *model = ck_model_new(&err);
 	for (size_t i = 0; i < 6; i++)
 		REQUIRE(ck_model_add(model, (char[]){ (char)('0' + i), 0 },
-		                     ck_op_borrow(model, CK_I16, 2, (uint64_t[]){ 500, 600 }, data + 1000 * i, &err), &err) == 0, &err);
+		                     ck_op_borrow(model, CK_I16, 2, (uint64_t[]){ 500, 600 }, data + 1000 * i, &err),
+		                     &err) == 0,
+		        &err);
 	return model;
 }
 
@@ -137,7 +144,8 @@ static void any_plan_over_a_pipe_equals_the_same_over_memory(void)
 		REQUIRE(piped && ck_model_set(piped, CK_SET_THREADS, 1 + plan % 5, &err) == 0, &err);
 		edit(piped, plan);
 		edit(plain, plan);
-		REQUIRE(EXPECT_THAT(ck_model_visit(piped, compare_piece, plain, &err) == 0, "plan %d", (int)plan), &err);
+		REQUIRE(EXPECT_THAT(ck_model_visit(piped, compare_piece, plain, &err) == 0, "plan %d", (int)plan),
+		        &err);
 		pthread_join(thread, NULL);
 		close(ends[0]);
 		ck_model_close(from.model);

@@ -12,8 +12,8 @@ typedef struct encoder {
 } encoder;
 
 static const encoder encoders[] = {
-	{ CK_Q2_K, false },   { CK_Q3_K, false },   { CK_Q4_K, false }, { CK_Q5_K, false }, { CK_Q6_K, false },
-	{ CK_IQ4_NL, false }, { CK_IQ4_XS, false }, { CK_Q2_K, true },  { CK_Q3_K, true },  { CK_Q4_K, true },
+	{ CK_Q2_K, false },   { CK_Q3_K, false },   { CK_Q4_K, false },  { CK_Q5_K, false },  { CK_Q6_K, false },
+	{ CK_IQ4_NL, false }, { CK_IQ4_XS, false }, { CK_Q2_K, true },   { CK_Q3_K, true },   { CK_Q4_K, true },
 	{ CK_Q5_K, true },    { CK_Q6_K, true },    { CK_IQ4_NL, true }, { CK_IQ4_XS, true }, { CK_Q4_0, true },
 	{ CK_Q4_1, true },    { CK_Q5_0, true },    { CK_Q5_1, true },
 };

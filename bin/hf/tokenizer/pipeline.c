@@ -30,8 +30,9 @@
 	"| ?[\\p{P}\\p{S}]+[\\r\\n]*" LINES_AND_SPACES
 #define CODER_SPLITS                                                                                                   \
 	SPLIT("[\\r\\n]")                                                                                              \
-	SPLIT("\\s?\\p{L}+") SPLIT("\\s?\\p{P}+") SPLIT("[\u4e00-\u9fa5\u0800-\u4e00\uac00-\ud7ff]"                    \
-	                                                "+")
+	SPLIT("\\s?\\p{L}+")                                                                                           \
+	SPLIT("\\s?\\p{P}+") SPLIT("[\u4e00-\u9fa5\u0800-\u4e00\uac00-\ud7ff]"                                         \
+	                           "+")
 
 /* With ignore_merges, a word that is in the vocabulary is taken whole. llama.cpp ties that to the name. */
 static const struct byte_level {

@@ -108,7 +108,8 @@ static int place_chunk(const chunked *c, const window *w, const ck_hdf5_chunk *c
 	if (buffers->size < room << filtered && !ck_put_zeros(buffers, (room << filtered) - buffers->size))
 		return ck_fail_memory(err);
 	uint8_t *stored = (uint8_t *)buffers->data;
-	if (ck_blob_read(c->blob.inputs[0], chunk->offset + first, filtered ? chunk->size : room, stored, NULL, err) < 0)
+	if (ck_blob_read(c->blob.inputs[0], chunk->offset + first, filtered ? chunk->size : room, stored, NULL, err) <
+	    0)
 		return -1;
 	const uint8_t *values = filtered ? ck_hdf5_unfilter(&c->pipeline, chunk, stored, stored + room, err) : stored;
 	if (!values)
@@ -146,7 +147,8 @@ static int move_window(chunked *c, window *w, uint64_t offset, ck_error *err)
 	if (!w->data)
 		return ck_fail_memory(err);
 	uint64_t bands = ck_max(c->window_bytes / c->band_bytes, 1);
-	uint64_t band = (offset / c->plane_bytes * c->plane_bands + offset % c->plane_bytes / c->band_bytes) / bands * bands;
+	uint64_t band =
+		(offset / c->plane_bytes * c->plane_bands + offset % c->plane_bytes / c->band_bytes) / bands * bands;
 	w->start = offset - (offset - band_start(c, band)) % c->window_bytes;
 	w->end = ck_min(w->start + c->window_bytes, band_start(c, band + bands));
 	w->next = find_chunks(c, band);
@@ -295,14 +297,18 @@ static void set_windows(chunked *c)
 	for (c->band_chunks = 1; a < last; a++)
 		c->band_chunks *= a[1].grid;
 
-	/* A filtered chunk is decoded whole for each window that it touches, so past a point memory gives way to time. */
+	/* A filtered chunk is decoded whole for each window that it touches, so past a point memory gives way to time.
+	 */
 	uint64_t limit = SMALL_WINDOW * 8;
 	if (c->pipeline.count)
-		limit = ck_max(ck_max(LARGE_WINDOW, c->pipeline.chunk_bytes), ck_min(c->band_bytes / MAX_PASSES, 1 << 30));
+		limit = ck_max(ck_max(LARGE_WINDOW, c->pipeline.chunk_bytes),
+		               ck_min(c->band_bytes / MAX_PASSES, 1 << 30));
 	uint64_t passes = (c->band_bytes - 1) / limit + 1;
 	c->window_bytes = (c->band_bytes - 1) / passes + 1;
 	if (c->band_bytes < SMALL_WINDOW)
-		c->window_bytes = ck_min(SMALL_WINDOW / c->band_bytes, (c->blob.size / c->plane_bytes) * c->plane_bands) * c->band_bytes;
+		c->window_bytes =
+			ck_min(SMALL_WINDOW / c->band_bytes, (c->blob.size / c->plane_bytes) * c->plane_bands) *
+			c->band_bytes;
 	c->window_count = ck_min(ck_max(LARGE_WINDOW / c->window_bytes, 2), MAX_WINDOWS);
 }
 

@@ -22,7 +22,8 @@ void ck_hdf5_fill(const uint8_t *element, size_t width, uint64_t offset, size_t 
 typedef uint8_t bytes16 __attribute__((vector_size(16), aligned(1), may_alias));
 
 /* Each round interleaves the first half of the planes with the second. */
-static inline __attribute__((always_inline)) size_t interleave(const uint8_t *in, size_t count, size_t width, uint8_t *out)
+static inline __attribute__((always_inline)) size_t interleave(const uint8_t *in, size_t count, size_t width,
+                                                               uint8_t *out)
 {
 	size_t i = 0;
 	for (bytes16 planes[8], next[8]; i + 16 <= count; i += 16) {
@@ -34,9 +35,10 @@ static inline __attribute__((always_inline)) size_t interleave(const uint8_t *in
 #pragma GCC unroll 4
 			for (size_t p = 0; p < width / 2; p++) {
 				bytes16 a = planes[p], b = planes[p + width / 2];
-				next[2 * p] = __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-				next[2 * p + 1] =
-					__builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+				next[2 * p] = __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6,
+				                                      22, 7, 23);
+				next[2 * p + 1] = __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28,
+				                                          13, 29, 14, 30, 15, 31);
 			}
 			memcpy(planes, next, 16 * width);
 		}
@@ -90,14 +92,15 @@ const uint8_t *ck_hdf5_unfilter(const ck_hdf5_pipeline *pipeline, const ck_hdf5_
 			size -= 4;
 			if (size < 0 || fletcher32_holds(data, (size_t)size))
 				continue;
-			ck_fail(err, "the chunk at offset %" PRIu64 " is damaged: its checksum is wrong", chunk->offset);
+			ck_fail(err, "the chunk at offset %" PRIu64 " is damaged: its checksum is wrong",
+			        chunk->offset);
 			return NULL;
 		}
 		if (filter->id == CK_HDF5_SHUFFLE)
 			unshuffle(data, (size_t)size, ck_max(filter->parameter, 1), spare);
 		else
-			size = (filter->id == CK_HDF5_LZF ? ck_expand_lzf : ck_expand_zlib)(ck_cursor_over(data, (size_t)size), spare,
-			                                                                  ck_hdf5_room(pipeline));
+			size = (filter->id == CK_HDF5_LZF ? ck_expand_lzf : ck_expand_zlib)(
+				ck_cursor_over(data, (size_t)size), spare, ck_hdf5_room(pipeline));
 		uint8_t *result = spare;
 		spare = data;
 		data = result;

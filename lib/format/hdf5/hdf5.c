@@ -74,8 +74,8 @@ static int add_dataset(listing *l, const char *name, size_t name_size, ck_error 
 	if (ck_hdf5_take(&l->helper, &dataset, sizeof dataset, err) < 0)
 		return -1;
 	ck_dtype dtype = ck_dtype_from_number(dataset.dtype);
-	if (ck_dtype_block_elements(dtype) != 1 || dataset.rank > CK_MAX_RANK || dataset.extra > CK_MAX_MANIFEST_BYTES ||
-	    dataset.filter_count > CK_HDF5_MAX_FILTERS)
+	if (ck_dtype_block_elements(dtype) != 1 || dataset.rank > CK_MAX_RANK ||
+	    dataset.extra > CK_MAX_MANIFEST_BYTES || dataset.filter_count > CK_HDF5_MAX_FILTERS)
 		return fail_garbled(err);
 	ck_tensor *tensor = ck_reader_add(l->reader, name, name_size, dtype, dataset.rank, dataset.shape, err);
 	if (!tensor)
@@ -94,7 +94,8 @@ static int read_records(listing *l, ck_error *err)
 		if (record.kind == CK_HDF5_END)
 			return 0;
 		if (record.size > sizeof name)
-			return ck_fail(err, "a name of %" PRIu64 " bytes is over the limit of %zu", record.size, sizeof name);
+			return ck_fail(err, "a name of %" PRIu64 " bytes is over the limit of %zu", record.size,
+			               sizeof name);
 		if (ck_hdf5_take(&l->helper, name, record.size, err) < 0)
 			return -1;
 		if (record.kind != CK_HDF5_DATASET)

@@ -46,7 +46,8 @@ static ck_blob *open_beside(ck_reader *reader, const char *location, ck_error *e
 		return NULL;
 	}
 	if (!reader->path) {
-		ck_fail(err, "its data is in the file '%s': give the model by its path, so that this can be found", location);
+		ck_fail(err, "its data is in the file '%s': give the model by its path, so that this can be found",
+		        location);
 		return NULL;
 	}
 	const char *slash = strrchr(reader->path, '/');

@@ -114,8 +114,8 @@ static int read_subgraphs(ck_onnx *onnx, ck_onnx_span attribute, size_t depth, c
 	ck_put_text(&onnx->name, ".");
 	ck_onnx_field field;
 	int more;
-	for (size_t prefix = onnx->name.size, index = 0; (more = ck_onnx_next(&onnx->scanner, &attribute, &field, err)) > 0;
-	     onnx->name.size = prefix) {
+	for (size_t prefix = onnx->name.size, index = 0;
+	     (more = ck_onnx_next(&onnx->scanner, &attribute, &field, err)) > 0; onnx->name.size = prefix) {
 		if (ck_pb_is(&field.head, ATTRIBUTE_GRAPHS, CK_PB_BYTES))
 			ck_put_format(&onnx->name, "%zu.", index++);
 		else if (!ck_pb_is(&field.head, ATTRIBUTE_GRAPH, CK_PB_BYTES))
@@ -136,7 +136,8 @@ static int read_node(ck_onnx *onnx, ck_onnx_span node, size_t depth, ck_error *e
 	     onnx->name.size = prefix) {
 		if (!ck_pb_is(&field.head, NODE_ATTRIBUTE, CK_PB_BYTES))
 			continue;
-		if ((constant ? read_constant(onnx, field.content, err) : read_subgraphs(onnx, field.content, depth, err)) < 0)
+		if ((constant ? read_constant(onnx, field.content, err)
+		              : read_subgraphs(onnx, field.content, depth, err)) < 0)
 			return -1;
 	}
 	return more;
@@ -222,7 +223,8 @@ static bool recognises_onnx(const ck_probe *probe)
 {
 	enum { MAX_FIELDS = 1024, MAX_IR_VERSION = 64 };
 	const uint32_t numbers = 1 << 1 | 1 << 5;
-	const uint32_t others = 1 << 2 | 1 << 3 | 1 << 4 | 1 << 6 | 1 << 7 | 1 << 8 | 1 << 14 | 1 << 20 | 1 << 25 | 1 << 26;
+	const uint32_t others =
+		1 << 2 | 1 << 3 | 1 << 4 | 1 << 6 | 1 << 7 | 1 << 8 | 1 << 14 | 1 << 20 | 1 << 25 | 1 << 26;
 	bool versioned = false, has_graph = false;
 	for (uint64_t offset = 0, count = 0; count < MAX_FIELDS && offset < probe->file->size; count++) {
 		uint8_t bytes[CK_PB_MAX_HEAD];

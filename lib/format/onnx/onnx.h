@@ -28,8 +28,8 @@ typedef struct ck_onnx_values {
 typedef struct ck_onnx {
 	ck_reader *reader;
 	ck_scanner scanner;
-	ck_buffer name;     /* of the tensor at hand; between tensors, the prefix of the graph at hand */
-	ck_map data_names;  /* external data: location to index in `data_files` */
+	ck_buffer name;       /* of the tensor at hand; between tensors, the prefix of the graph at hand */
+	ck_map data_names;    /* external data: location to index in `data_files` */
 	ck_buffer data_files; /* of ck_blob * */
 	ck_tally strings, constants;
 } ck_onnx;
@@ -43,8 +43,8 @@ static inline uint64_t ck_onnx_size(ck_onnx_span span)
 /* Takes the next field off `message`: 1, or 0 at its end, or -1. */
 int ck_onnx_next(ck_scanner *scanner, ck_onnx_span *message, ck_onnx_field *field, ck_error *err) CK_MUST_USE;
 /* The content of the first string or message with that number; empty if there is none. */
-int ck_onnx_find(ck_scanner *scanner, ck_onnx_span message, uint32_t number, ck_onnx_span *found,
-                 ck_error *err) CK_MUST_USE;
+int ck_onnx_find(ck_scanner *scanner, ck_onnx_span message, uint32_t number, ck_onnx_span *found, ck_error *err)
+	CK_MUST_USE;
 /* Appends a string of at most CK_MAX_NAME_BYTES. */
 int ck_onnx_text(ck_scanner *scanner, ck_onnx_span span, ck_buffer *out, ck_error *err) CK_MUST_USE;
 /* Takes a varint off a packed run. */

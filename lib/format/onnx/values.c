@@ -118,7 +118,8 @@ static int decode(decoder *d, uint8_t *out, size_t size, ck_error *err)
 	}
 	d->position += size;
 	int more = d->position < d->blob.size ? 0 : advance(&d->scanner, &d->values, &d->run, err);
-	return more > 0 ? ck_fail(err, "holds more values than the %" PRIu64 " of its shape", d->blob.size / d->blob.grain)
+	return more > 0 ? ck_fail(err, "holds more values than the %" PRIu64 " of its shape",
+	                          d->blob.size / d->blob.grain)
 	                : more;
 }
 

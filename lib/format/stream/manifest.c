@@ -52,14 +52,15 @@ int ck_stream_encode(const ck_manifest *manifest, ck_buffer *out, ck_error *err)
 int ck_stream_check_preamble(const ck_preamble *preamble, ck_error *err)
 {
 	if (preamble->version != CK_STREAM_VERSION)
-		return ck_fail(err, "is a ck stream of version %" PRIu32 ", and this ck reads version %d", preamble->version,
-		               CK_STREAM_VERSION);
+		return ck_fail(err, "is a ck stream of version %" PRIu32 ", and this ck reads version %d",
+		               preamble->version, CK_STREAM_VERSION);
 	if (preamble->preamble_crc != ck_preamble_crc(preamble))
 		return ck_fail(err, "the stream's preamble is damaged: its CRC is wrong");
 	if (preamble->flags & CK_STREAM_ABORTED)
 		return ck_failure(ck_error_set(err, CK_ERROR_UPSTREAM, "the program that wrote this stream failed"));
 	if (preamble->flags & ~(uint32_t)CK_STREAM_CHECKSUMS)
-		return ck_fail(err, "the stream has flags 0x%" PRIx32 ", which need a later version of ck", preamble->flags);
+		return ck_fail(err, "the stream has flags 0x%" PRIx32 ", which need a later version of ck",
+		               preamble->flags);
 	if (preamble->manifest_bytes > CK_MAX_MANIFEST_BYTES || preamble->manifest_bytes % CK_RECORD_BYTES)
 		return ck_fail(err, "a manifest of %" PRIu64 " bytes is unaligned or over the limit of %d",
 		               preamble->manifest_bytes, CK_MAX_MANIFEST_BYTES);

@@ -16,7 +16,9 @@ static int take(int fd, void *out, size_t size, ck_error *err)
 	ssize_t got = ck_read_upto(fd, CK_NEXT, out, size, err);
 	if (got < 0)
 		return -1;
-	return (size_t)got == size ? 0 : ck_fail(err, "the stream is truncated: it has no END (was an earlier stage killed?)");
+	return (size_t)got == size
+	               ? 0
+	               : ck_fail(err, "the stream is truncated: it has no END (was an earlier stage killed?)");
 }
 
 static int take_header(piped *stream, ck_frame_header wanted, ck_error *err)
@@ -93,12 +95,14 @@ static int read_end(void *context, ck_error *err)
 	    (stream->crcs && compare_checksums(stream, err) < 0))
 		return -1;
 	ssize_t more = ck_read_upto(stream->fd, CK_NEXT, &(char){ 0 }, 1, err);
-	return more > 0 ? ck_fail(err, "more bytes follow the stream's END (give streams as separate files)") : (int)more;
+	return more > 0 ? ck_fail(err, "more bytes follow the stream's END (give streams as separate files)")
+	                : (int)more;
 }
 
 static int offer_tensors(ck_reader *reader, int fd, const bool *present, ck_error *err)
 {
-	static const ck_feed_ops plain = { read_tensor, send_tensor, read_end }, summed = { read_tensor, NULL, read_end };
+	static const ck_feed_ops plain = { read_tensor, send_tensor, read_end },
+				 summed = { read_tensor, NULL, read_end };
 	const ck_manifest *manifest = reader->manifest;
 	piped *stream = ck_alloc(manifest->arena, 1, sizeof *stream, err);
 	if (!stream)

@@ -23,7 +23,8 @@ static int read_framed(ck_blob *blob, uint64_t offset, size_t size, void *out, c
 {
 	for (size_t done = 0, run; done < size; done += run) {
 		run = run_at(offset + done, size - done);
-		if (ck_blob_read(blob->inputs[0], place_of(blob, offset + done), run, (char *)out + done, scratch, err) < 0)
+		if (ck_blob_read(blob->inputs[0], place_of(blob, offset + done), run, (char *)out + done, scratch,
+		                 err) < 0)
 			return -1;
 	}
 	return 0;
@@ -47,7 +48,8 @@ static int place_tensors(ck_reader *reader, const bool *present, uint64_t *offse
 		ck_tensor *tensor = reader->manifest->tensors[i];
 		if (!present[i])
 			continue;
-		framed_blob *framed = ck_blob_new(reader->scope, sizeof *framed, &ops, tensor->bytes, &reader->file, 1, err);
+		framed_blob *framed =
+			ck_blob_new(reader->scope, sizeof *framed, &ops, tensor->bytes, &reader->file, 1, err);
 		if (!framed)
 			return -1;
 		framed->start = *offset;
@@ -80,14 +82,15 @@ static int read_end(ck_reader *reader, uint64_t offset, ck_error *err)
 	ck_frame_header found, end = ck_end_header(reader->manifest, reader->manifest->checksummed);
 	uint64_t total = offset + sizeof end + ck_stream_aligned(end.size), size = reader->file->size;
 	if (size < total)
-		return ck_fail(err, "the stream is truncated: %" PRIu64 " of its %" PRIu64 " bytes are missing", total - size,
-		               total);
+		return ck_fail(err, "the stream is truncated: %" PRIu64 " of its %" PRIu64 " bytes are missing",
+		               total - size, total);
 	if (ck_blob_read(reader->file, offset, sizeof found, &found, NULL, err) < 0)
 		return -1;
 	if (memcmp(&found, &end, sizeof end) != 0)
 		return ck_fail(err, "the stream has no END: it is damaged, or the program that wrote it failed");
 	if (size > total)
-		return ck_fail(err, "%" PRIu64 " bytes follow the stream's END (give streams as separate files)", size - total);
+		return ck_fail(err, "%" PRIu64 " bytes follow the stream's END (give streams as separate files)",
+		               size - total);
 	return reader->manifest->checksummed ? attach_checksums(reader, offset + sizeof end, err) : 0;
 }
 
@@ -112,7 +115,8 @@ static int read_saved(ck_reader *reader, ck_error *err)
 
 static bool recognises(const ck_probe *probe)
 {
-	return probe->size >= 4 && memcmp(probe->head, CK_STREAM_MAGIC, ck_min(probe->size, CK_STREAM_MAGIC_BYTES)) == 0;
+	return probe->size >= 4 &&
+	       memcmp(probe->head, CK_STREAM_MAGIC, ck_min(probe->size, CK_STREAM_MAGIC_BYTES)) == 0;
 }
 
 const ck_format ck_format_stream = { "stream", recognises, read_saved };

@@ -109,7 +109,9 @@ static int open_shard(bundle *b, uint64_t shard, ck_error *err)
 		return 0;
 	const char *path = b->reader->path;
 	if (!path)
-		return ck_fail(err, "its data is in another file: give the .index file by its path, so that this can be found");
+		return ck_fail(
+			err,
+			"its data is in another file: give the .index file by its path, so that this can be found");
 	size_t prefix = strlen(path) - (ck_ends_with(path, ".index") ? strlen(".index") : 0);
 	b->shard_paths[shard] = ck_print(&b->reader->scope->arena, err, "%.*s.data-%05" PRIu64 "-of-%05" PRIu64,
 	                                 (int)prefix, path, shard, b->shard_count);
@@ -233,9 +235,11 @@ static int read_header(bundle *b, ck_error *err)
 	b->big_endian = number_in(message, HEADER_ENDIANNESS, 0, &message);
 	for (ck_pb_field field; ck_pb_next(&message, &field);) {
 		if (ck_pb_is(&field, HEADER_SHARDS, CK_PB_BYTES))
-			return ck_fail(err, "is a TensorFlow V1 checkpoint (one file, no .index), which is not supported");
+			return ck_fail(err,
+			               "is a TensorFlow V1 checkpoint (one file, no .index), which is not supported");
 		if (field.number == HEADER_VERSION && number_in(field.bytes, VERSION_MIN_CONSUMER, 0, &message) > 1)
-			return ck_fail(err, "is a TensorFlow checkpoint of a version newer than 1, which is not supported");
+			return ck_fail(err,
+			               "is a TensorFlow checkpoint of a version newer than 1, which is not supported");
 	}
 	if (message.overrun || b->shard_count > MAX_SHARDS)
 		return ck_fail(err, "the checkpoint's header is malformed");
@@ -251,7 +255,8 @@ static int read_rows(bundle *b, ck_error *err)
 	/* The keys of slices start with a NUL, so they come before the variables that they belong to. */
 	for (size_t i = 1; i < b->rows.size / sizeof(ck_table_row); i++) {
 		const ck_table_row *row = (ck_table_row *)b->rows.data + i;
-		if ((*row->key ? read_variable(b, row, err) : ck_map_add(&b->slice_rows, row->key, row->key_size, i, err)) < 0)
+		if ((*row->key ? read_variable(b, row, err)
+		               : ck_map_add(&b->slice_rows, row->key, row->key_size, i, err)) < 0)
 			return -1;
 	}
 	ck_reader_note_skipped(b->reader, &b->strings, "string or object tensor(s)");
@@ -276,9 +281,12 @@ static bool recognises_bundle(const ck_probe *probe)
 	bool keyless = ck_take_uint(&head, 2) == 0;
 	uint64_t size = ck_take_uint(&head, 1);
 	const uint8_t *header = ck_take(&head, size);
-	if (keyless && header && size >= 6 && size <= 12 && *header == 8 && !memcmp(header + size - 4, "\x1a\2\10\1", 4))
+	if (keyless && header && size >= 6 && size <= 12 && *header == 8 &&
+	    !memcmp(header + size - 4, "\x1a\2\10\1", 4))
 		return true;
 	return ck_table_has_footer(probe->file);
 }
 
-const ck_format ck_format_tensor_bundle = { .name = "tensorflow", .recognises = recognises_bundle, .read = read_bundle };
+const ck_format ck_format_tensor_bundle = { .name = "tensorflow",
+	                                    .recognises = recognises_bundle,
+	                                    .read = read_bundle };

@@ -67,7 +67,8 @@ static int assembly_read(ck_blob *blob, uint64_t offset, size_t size, void *out,
 		if (misses == blob->input_count)
 			return ck_fail(err, "its slices overlap, and leave a gap");
 		size_t step = ck_min(run * blob->grain, size - done);
-		if (step && ck_blob_read(blob->inputs[index], first * blob->grain, step, (char *)out + done, scratch, err) < 0)
+		if (step &&
+		    ck_blob_read(blob->inputs[index], first * blob->grain, step, (char *)out + done, scratch, err) < 0)
 			return -1;
 		done += step;
 	}
@@ -87,7 +88,8 @@ ck_blob *ck_bundle_assemble(ck_scope *scope, const ck_tensor *tensor, const ck_b
 		total = ck_min(total + slices[i].data->size, UINT64_MAX / 2);
 	}
 	if (total != tensor->bytes) {
-		ck_fail(err, "its slices do not add up to its shape %s", ck_shape_text(tensor->rank, tensor->shape).text);
+		ck_fail(err, "its slices do not add up to its shape %s",
+		        ck_shape_text(tensor->rank, tensor->shape).text);
 		return NULL;
 	}
 	assembly *a = ck_blob_new(scope, sizeof *a, &ops, tensor->bytes, inputs, count, err);

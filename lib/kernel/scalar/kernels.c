@@ -29,7 +29,7 @@ static void encode_f32(void *out, const float *in, size_t count)
 		for (size_t i = 0; i < count; i++)                                                                     \
 			out[i] = ck_##name##_to_f32(ck_load16((const uint8_t *)in + 2 * i));                           \
 	}                                                                                                              \
-	static void encode_##name(void *out, const float *in, size_t count)                   \
+	static void encode_##name(void *out, const float *in, size_t count)                                            \
 	{                                                                                                              \
 		for (size_t i = 0; i < count; i++)                                                                     \
 			ck_store((uint8_t *)out + 2 * i, ck_f32_to_##name(in[i]), 2);                                  \

@@ -46,7 +46,8 @@ static uint32_t fifth_bits(const uint8_t *codes)
 
 static void encode_q8_0(void *out, const float *in, size_t count)
 {
-	EACH_BLOCK(q8_0) {
+	EACH_BLOCK(q8_0)
+	{
 		float scale = fabsf(signed_peak(in)) / 127, inverse = inverse_of(scale);
 		block->scale = ck_f32_to_f16(scale);
 		for (size_t i = 0; i < BLOCK; i++) {
@@ -93,7 +94,8 @@ static scale_and_offset code_to_range(uint8_t *codes, const float *in, int level
 
 static void encode_q4_0(void *out, const float *in, size_t count)
 {
-	EACH_BLOCK(q4_0) {
+	EACH_BLOCK(q4_0)
+	{
 		uint8_t codes[BLOCK];
 		block->scale = code_to_peak(codes, in, 16);
 		pack_nibbles(block->nibbles, codes);
@@ -102,7 +104,8 @@ static void encode_q4_0(void *out, const float *in, size_t count)
 
 static void encode_q5_0(void *out, const float *in, size_t count)
 {
-	EACH_BLOCK(q5_0) {
+	EACH_BLOCK(q5_0)
+	{
 		uint8_t codes[BLOCK];
 		block->scale = code_to_peak(codes, in, 32);
 		block->high = fifth_bits(codes);
@@ -112,7 +115,8 @@ static void encode_q5_0(void *out, const float *in, size_t count)
 
 static void encode_q4_1(void *out, const float *in, size_t count)
 {
-	EACH_BLOCK(q4_1) {
+	EACH_BLOCK(q4_1)
+	{
 		uint8_t codes[BLOCK];
 		scale_and_offset fit = code_to_range(codes, in, 16);
 		*block = (ck_block_q4_1){ .scale = fit.scale, .offset = fit.offset };
@@ -122,7 +126,8 @@ static void encode_q4_1(void *out, const float *in, size_t count)
 
 static void encode_q5_1(void *out, const float *in, size_t count)
 {
-	EACH_BLOCK(q5_1) {
+	EACH_BLOCK(q5_1)
+	{
 		uint8_t codes[BLOCK];
 		scale_and_offset fit = code_to_range(codes, in, 32);
 		*block = (ck_block_q5_1){ .scale = fit.scale, .offset = fit.offset, .high = fifth_bits(codes) };
@@ -151,7 +156,8 @@ static uint8_t nearest_fp4(float value, float scale)
 
 static void encode_mxfp4(void *out, const float *in, size_t count)
 {
-	EACH_BLOCK(mxfp4) {
+	EACH_BLOCK(mxfp4)
+	{
 		uint8_t codes[BLOCK];
 		float peak = fabsf(signed_peak(in));
 		/* Below 2^-125 the exponent wraps around, as in ggml on x86, and every code is zero. */

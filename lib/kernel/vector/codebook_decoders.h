@@ -42,13 +42,15 @@ INLINE i8x16 nudge(i8x16 codes, bool first_down, bool second_down)
 static void decode_iq1_s(float *out, const void *in, size_t count)
 {
 	const uint64_t *book = ck_codebooks_get()->iq1;
-	EACH_BLOCK(iq1_s, 256) {
+	EACH_BLOCK(iq1_s, 256)
+	{
 		float scale = from_f16(block->scale) / 8;
 		for (size_t part = 0; part < 16; part++) {
 			const uint8_t *low = block->points + 2 * part;
 			uint32_t extra = block->extra[part / 2], high = extra >> part % 2 * 6;
 			i8x16 codes = two_points(book, low[0] | (high & 7) << 8, low[1] | (high & 070) << 5);
-			put(out + 16 * part, nudge(codes, extra >> 15, extra >> 15), odd_multiple(scale, extra >> 12 & 7));
+			put(out + 16 * part, nudge(codes, extra >> 15, extra >> 15),
+			    odd_multiple(scale, extra >> 12 & 7));
 		}
 	}
 }
@@ -63,7 +65,8 @@ INLINE float iq1_m_scale(const ck_block_iq1_m *block)
 static void decode_iq1_m(float *out, const void *in, size_t count)
 {
 	const uint64_t *book = ck_codebooks_get()->iq1;
-	EACH_BLOCK(iq1_m, 256) {
+	EACH_BLOCK(iq1_m, 256)
+	{
 		float scale = iq1_m_scale(block) / 8;
 		for (size_t part = 0; part < 16; part++) {
 			const uint8_t *low = block->points + 2 * part;
@@ -85,7 +88,8 @@ INLINE void put_xxs(float *out, const ck_codebooks *books, i8x16 first, i8x16 se
 static void decode_iq2_xxs(float *out, const void *in, size_t count)
 {
 	const ck_codebooks *books = ck_codebooks_get();
-	EACH_BLOCK(iq2_xxs, 256) {
+	EACH_BLOCK(iq2_xxs, 256)
+	{
 		float scale = from_f16(block->scale) / 8;
 		for (size_t part = 0; part < 8; part++) {
 			const uint8_t *at = block->parts[part].points;
@@ -98,10 +102,12 @@ static void decode_iq2_xxs(float *out, const void *in, size_t count)
 static void decode_iq2_xs(float *out, const void *in, size_t count)
 {
 	const ck_codebooks *books = ck_codebooks_get();
-	EACH_BLOCK(iq2_xs, 256) {
+	EACH_BLOCK(iq2_xs, 256)
+	{
 		float scale = from_f16(block->scale) / 8;
 		for (size_t part = 0; part < 16; part++) {
-			uint32_t first = block->points_and_signs[2 * part], second = block->points_and_signs[2 * part + 1];
+			uint32_t first = block->points_and_signs[2 * part],
+				 second = block->points_and_signs[2 * part + 1];
 			i8x16 codes = two_points(books->iq2_xs, first & 511, second & 511);
 			put(out + 16 * part, negate_where(two_sign_sets(books, first >> 9, second >> 9), codes),
 			    odd_multiple(scale, nibble_at(block->scales, part)));
@@ -112,7 +118,8 @@ static void decode_iq2_xs(float *out, const void *in, size_t count)
 static void decode_iq2_s(float *out, const void *in, size_t count)
 {
 	const uint64_t *book = ck_codebooks_get()->iq2_s;
-	EACH_BLOCK(iq2_s, 256) {
+	EACH_BLOCK(iq2_s, 256)
+	{
 		float scale = from_f16(block->scale) / 8;
 		for (size_t part = 0; part < 16; part++) {
 			const uint8_t *low = block->points + 2 * part;
@@ -127,7 +134,8 @@ static void decode_iq2_s(float *out, const void *in, size_t count)
 static void decode_iq3_xxs(float *out, const void *in, size_t count)
 {
 	const ck_codebooks *books = ck_codebooks_get();
-	EACH_BLOCK(iq3_xxs, 256) {
+	EACH_BLOCK(iq3_xxs, 256)
+	{
 		float scale = from_f16(block->scale) / 4;
 		for (size_t part = 0; part < 8; part++) {
 			const uint8_t *at = block->points + 8 * part;
@@ -140,7 +148,8 @@ static void decode_iq3_xxs(float *out, const void *in, size_t count)
 static void decode_iq3_s(float *out, const void *in, size_t count)
 {
 	const uint32_t *book = ck_codebooks_get()->iq3_s;
-	EACH_BLOCK(iq3_s, 256) {
+	EACH_BLOCK(iq3_s, 256)
+	{
 		float scale = from_f16(block->scale);
 		for (size_t part = 0; part < 16; part++) {
 			i8x16 codes = four_points(book, block->points + 4 * part, nibble_at(block->points_high, part));

@@ -58,7 +58,8 @@ INLINE i8x16 spread_bits(uint32_t bits)
 
 static void decode_q4_0(float *out, const void *in, size_t count)
 {
-	EACH_BLOCK(q4_0, 32) {
+	EACH_BLOCK(q4_0, 32)
+	{
 		float scale = from_f16(block->scale);
 		put(out, nibbles(block->nibbles, 0) - 8, scale);
 		put(out + 16, nibbles(block->nibbles, 1) - 8, scale);
@@ -67,7 +68,8 @@ static void decode_q4_0(float *out, const void *in, size_t count)
 
 static void decode_q4_1(float *out, const void *in, size_t count)
 {
-	EACH_BLOCK(q4_1, 32) {
+	EACH_BLOCK(q4_1, 32)
+	{
 		float scale = from_f16(block->scale), offset = from_f16(block->offset);
 		put_offset(out, nibbles(block->nibbles, 0), scale, offset);
 		put_offset(out + 16, nibbles(block->nibbles, 1), scale, offset);
@@ -81,7 +83,8 @@ INLINE i8x16 five_bits(const uint8_t *low, uint32_t high, size_t half)
 
 static void decode_q5_0(float *out, const void *in, size_t count)
 {
-	EACH_BLOCK(q5_0, 32) {
+	EACH_BLOCK(q5_0, 32)
+	{
 		float scale = from_f16(block->scale);
 		put(out, five_bits(block->nibbles, block->high, 0) - 16, scale);
 		put(out + 16, five_bits(block->nibbles, block->high, 1) - 16, scale);
@@ -90,7 +93,8 @@ static void decode_q5_0(float *out, const void *in, size_t count)
 
 static void decode_q5_1(float *out, const void *in, size_t count)
 {
-	EACH_BLOCK(q5_1, 32) {
+	EACH_BLOCK(q5_1, 32)
+	{
 		float scale = from_f16(block->scale), offset = from_f16(block->offset);
 		put_offset(out, five_bits(block->nibbles, block->high, 0), scale, offset);
 		put_offset(out + 16, five_bits(block->nibbles, block->high, 1), scale, offset);
@@ -99,7 +103,8 @@ static void decode_q5_1(float *out, const void *in, size_t count)
 
 static void decode_q8_0(float *out, const void *in, size_t count)
 {
-	EACH_BLOCK(q8_0, 32) {
+	EACH_BLOCK(q8_0, 32)
+	{
 		float scale = from_f16(block->scale);
 		put(out, load_bytes(block->codes), scale);
 		put(out + 16, load_bytes(block->codes + 16), scale);
@@ -108,7 +113,8 @@ static void decode_q8_0(float *out, const void *in, size_t count)
 
 static void decode_q1_0(float *out, const void *in, size_t count)
 {
-	EACH_BLOCK(q1_0, 128) {
+	EACH_BLOCK(q1_0, 128)
+	{
 		float scale = from_f16(block->scale);
 		for (size_t part = 0; part < 8; part++)
 			put(out + 16 * part, ~spread_bits(ck_load16(block->signs + 2 * part)) | 1, scale);
@@ -117,7 +123,8 @@ static void decode_q1_0(float *out, const void *in, size_t count)
 
 static void decode_q2_k(float *out, const void *in, size_t count)
 {
-	EACH_BLOCK(q2_k, 256) {
+	EACH_BLOCK(q2_k, 256)
+	{
 		float scales[16], offsets[16];
 		put(scales, nibbles(block->scales, 0), from_f16(block->scale));
 		put(offsets, nibbles(block->scales, 1), -from_f16(block->min_scale));
@@ -137,7 +144,8 @@ INLINE i8x16 q3_k_scales(const uint8_t *in)
 
 static void decode_q3_k(float *out, const void *in, size_t count)
 {
-	EACH_BLOCK(q3_k, 256) {
+	EACH_BLOCK(q3_k, 256)
+	{
 		float scales[16];
 		put(scales, q3_k_scales(block->scales) - 32, from_f16(block->scale));
 		for (size_t part = 0; part < 16; part++) {
@@ -177,27 +185,29 @@ INLINE void put_q4_k(float *out, i8x16 small, float scale, float min_scale, cons
 static void decode_q4_k(float *out, const void *in, size_t count)
 {
 	EACH_BLOCK(q4_k, 256)
-		put_q4_k(out, q4_k_scales(block->scales), from_f16(block->scale), from_f16(block->min_scale),
-		         block->nibbles, NULL);
+	put_q4_k(out, q4_k_scales(block->scales), from_f16(block->scale), from_f16(block->min_scale), block->nibbles,
+	         NULL);
 }
 
 static void decode_q5_k(float *out, const void *in, size_t count)
 {
 	EACH_BLOCK(q5_k, 256)
-		put_q4_k(out, q4_k_scales(block->scales), from_f16(block->scale), from_f16(block->min_scale),
-		         block->nibbles, block->high);
+	put_q4_k(out, q4_k_scales(block->scales), from_f16(block->scale), from_f16(block->min_scale), block->nibbles,
+	         block->high);
 }
 
 static void decode_q6_k(float *out, const void *in, size_t count)
 {
-	EACH_BLOCK(q6_k, 256) {
+	EACH_BLOCK(q6_k, 256)
+	{
 		float scales[16];
 		put(scales, load_bytes(block->scales), from_f16(block->scale));
 		for (size_t run = 0; run < 16; run += 8) {
 			UNROLLED
 			for (size_t i = 0; i < 8; i++) {
 				i8x16 low = nibbles(block->nibbles + 8 * run + i % 4 * 16, i / 4);
-				put(out + 16 * (run + i), (low | pairs(block->pairs + 4 * run, i, 4)) - 32, scales[run + i]);
+				put(out + 16 * (run + i), (low | pairs(block->pairs + 4 * run, i, 4)) - 32,
+				    scales[run + i]);
 			}
 		}
 	}
@@ -205,7 +215,8 @@ static void decode_q6_k(float *out, const void *in, size_t count)
 
 static void decode_q8_k(float *out, const void *in, size_t count)
 {
-	EACH_BLOCK(q8_k, 256) {
+	EACH_BLOCK(q8_k, 256)
+	{
 		float scale = block->scale;
 		for (size_t i = 0; i < 256; i += 16)
 			put(out + i, load_bytes(block->codes + i), scale);
@@ -228,7 +239,8 @@ INLINE void put_five_trits(float *out, size_t stride, const uint8_t *in, float s
 static void decode_tq1_0(float *out, const void *in, size_t count)
 {
 	const u8x16 powers = { 1, 1, 1, 1, 3, 3, 3, 3, 9, 9, 9, 9, 27, 27, 27, 27 };
-	EACH_BLOCK(tq1_0, 256) {
+	EACH_BLOCK(tq1_0, 256)
+	{
 		float scale = from_f16(block->scale);
 		uint32_t fours = ck_load32(block->fours);
 		put_five_trits(out, 32, block->fives, scale);
@@ -240,7 +252,8 @@ static void decode_tq1_0(float *out, const void *in, size_t count)
 
 static void decode_tq2_0(float *out, const void *in, size_t count)
 {
-	EACH_BLOCK(tq2_0, 256) {
+	EACH_BLOCK(tq2_0, 256)
+	{
 		float scale = from_f16(block->scale);
 		for (size_t part = 0; part < 16; part++)
 			put(out + 16 * part, pairs(block->pairs, part, 0) - 1, scale);
@@ -256,7 +269,7 @@ INLINE void put_levels(float *out, const int8_t levels[16], const uint8_t *in, f
 static void decode_iq4_nl(float *out, const void *in, size_t count)
 {
 	EACH_BLOCK(iq4_nl, 32)
-		put_levels(out, ck_iq4_levels, block->nibbles, from_f16(block->scale));
+	put_levels(out, ck_iq4_levels, block->nibbles, from_f16(block->scale));
 }
 
 /* Nibble `index` of an array, low halves first. */
@@ -267,11 +280,13 @@ INLINE uint32_t nibble_at(const uint8_t *in, size_t index)
 
 static void decode_iq4_xs(float *out, const void *in, size_t count)
 {
-	EACH_BLOCK(iq4_xs, 256) {
+	EACH_BLOCK(iq4_xs, 256)
+	{
 		float scale = from_f16(block->scale);
 		for (size_t part = 0; part < 8; part++) {
 			int small = (int)nibble_at(block->scales_low, part) | (block->scales_high >> 2 * part & 3) << 4;
-			put_levels(out + 32 * part, ck_iq4_levels, block->nibbles + 16 * part, scale * (float)(small - 32));
+			put_levels(out + 32 * part, ck_iq4_levels, block->nibbles + 16 * part,
+			           scale * (float)(small - 32));
 		}
 	}
 }
@@ -279,7 +294,7 @@ static void decode_iq4_xs(float *out, const void *in, size_t count)
 static void decode_mxfp4(float *out, const void *in, size_t count)
 {
 	EACH_BLOCK(mxfp4, 32)
-		put_levels(out, ck_fp4_levels, block->nibbles, ck_mxfp4_scale(block->exponent));
+	put_levels(out, ck_fp4_levels, block->nibbles, ck_mxfp4_scale(block->exponent));
 }
 
 /* Half of an unsigned e4m3, with ggml's zero for its NaN. As the top of an f16 it reads 256 times too small. */
@@ -290,7 +305,8 @@ INLINE float nvfp4_scale(uint8_t scale)
 
 static void decode_nvfp4(float *out, const void *in, size_t count)
 {
-	EACH_BLOCK(nvfp4, 64) {
+	EACH_BLOCK(nvfp4, 64)
+	{
 		for (size_t part = 0; part < 4; part++) {
 			uint64_t run = ck_load64(block->nibbles + 8 * part);
 			i8x16 codes = look_up(load_bytes(ck_fp4_levels), (i8x16)(u64x2){ run, run >> 4 } & 15);

@@ -37,7 +37,8 @@ INLINE i32v to_fp8(fp8_format format, i32v bits)
 	/* Its last place is a subnormal's, so adding it rounds. */
 	const float rounder = power_of_two(1 - format.bias + dropped);
 	i32v size = magnitude(bits);
-	i32v normal = (size - ((127 - format.bias) << 23) + ((1 << (dropped - 1)) - 1) + (size >> dropped & 1)) >> dropped;
+	i32v normal =
+		(size - ((127 - format.bias) << 23) + ((1 << (dropped - 1)) - 1) + (size >> dropped & 1)) >> dropped;
 	i32v subnormal = (i32v)((f32v)size + rounder) - bits_of(rounder);
 	i32v code = choose(size < bits_of(power_of_two(1 - format.bias)), subnormal, normal);
 	code = choose(code > beyond, (i32v){ 0 } + beyond, code) | ((size > (int32_t)CK_F32_INFINITY) & (int)FP8_NAN);
@@ -93,7 +94,7 @@ INLINE void encode_fp8(fp8_format format, uint8_t *out, const float *in, size_t 
 	{                                                                                                              \
 		decode_fp8((fp8_format){ __VA_ARGS__ }, out, in, count);                                               \
 	}                                                                                                              \
-	static void encode_##name(void *out, const float *in, size_t count)                   \
+	static void encode_##name(void *out, const float *in, size_t count)                                            \
 	{                                                                                                              \
 		encode_fp8((fp8_format){ __VA_ARGS__ }, out, in, count);                                               \
 	}

@@ -1,5 +1,5 @@
-/* Shortcuts from f32, f16 and bf16 to the types that scalar/quantizers.c defines. They take a group of blocks at a time,
- * one to a lane: first the scales, from extremes found on the stored bits, then each block's codes. */
+/* Shortcuts from f32, f16 and bf16 to the types that scalar/quantizers.c defines. They take a group of blocks at a
+ * time, one to a lane: first the scales, from extremes found on the stored bits, then each block's codes. */
 #ifndef CK_KERNEL_VECTOR_QUANTIZERS_H
 #define CK_KERNEL_VECTOR_QUANTIZERS_H
 
@@ -185,7 +185,8 @@ INLINE void store_block(ck_dtype to, uint8_t *out, const group_scales *group, si
 	if (has_offset(to))
 		ck_store(out + 2, group->offset[b], 2);
 	if (to == CK_Q5_0 || to == CK_Q5_1) {
-		ck_store(last - 4, sign_bits((i8x16)((u16x8)first << 3)) | sign_bits((i8x16)((u16x8)second << 3)) << 16, 4);
+		ck_store(last - 4, sign_bits((i8x16)((u16x8)first << 3)) | sign_bits((i8x16)((u16x8)second << 3)) << 16,
+		         4);
 		first &= 15;
 		second &= 15;
 	}
@@ -242,7 +243,11 @@ QUANTIZERS(Q5_0)
 QUANTIZERS(Q5_1)
 QUANTIZERS(MXFP4)
 
-#define ADD_QUANTIZERS(to) kernels->shortcut[CK_##to] = (ck_shortcuts){ F32_to_##to, F16_to_##to, BF16_to_##to }
+#define ADD_QUANTIZERS(to)                                                                                             \
+	kernels->shortcut[CK_##to] = (ck_shortcuts)                                                                    \
+	{                                                                                                              \
+		F32_to_##to, F16_to_##to, BF16_to_##to                                                                 \
+	}
 
 static void add_quantizers(ck_kernels *kernels)
 {

@@ -84,8 +84,8 @@ INLINE f32v load_f16(const void *in)
 
 INLINE f32v load_bf16(const void *in)
 {
-	const __m256i to_top_halves = _mm256_setr_epi8(-1, -1, 0, 1, -1, -1, 2, 3, -1, -1, 4, 5, -1, -1, 6, 7, -1, -1, 8,
-	                                               9, -1, -1, 10, 11, -1, -1, 12, 13, -1, -1, 14, 15);
+	const __m256i to_top_halves = _mm256_setr_epi8(-1, -1, 0, 1, -1, -1, 2, 3, -1, -1, 4, 5, -1, -1, 6, 7, -1, -1,
+	                                               8, 9, -1, -1, 10, 11, -1, -1, 12, 13, -1, -1, 14, 15);
 	return (f32v)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(in)), to_top_halves);
 }
 
