@@ -26,7 +26,8 @@ LIB_SOURCES := $(call sources_in,$(addprefix lib/,base os blob tensor kernel cod
 SUPPORT_SOURCES := $(call sources_in,$(addprefix lib/,cli base os codec))
 PROGRAMS := $(patsubst bin/%.c,%,$(sort $(wildcard bin/ck-*.c)))
 
-LIBCK := $(BUILD)/lib/libck.so.$(ABI)
+# Not libck.so.0: the loader would take Concurrency Kit's library of that name for it.
+LIBCK := $(BUILD)/lib/libcktensor.so.$(ABI)
 LIBCK_STATIC := $(BUILD)/lib/libck.a
 SUPPORT := $(BUILD)/obj/support.a
 BINARIES := $(addprefix $(BUILD)/bin/,$(PROGRAMS))

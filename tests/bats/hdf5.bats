@@ -12,7 +12,7 @@ needs_helper() {
 copy_ck() {
 	mkdir bin lib
 	cp "$CK_BUILD/bin/ck-list" bin
-	find "$CK_BUILD/lib" -name 'libck.so.*' -exec cp {} lib \;
+	find "$CK_BUILD/lib" -name 'libcktensor.so.*' -exec cp {} lib \;
 }
 
 @test "datasets read as h5py reads them" {
