@@ -2,14 +2,32 @@
 VERSION := 0.1.0
 ABI := 0
 BUILD ?= build
+PACKAGES := gcc g++ libc6-dev pkg-config zlib1g-dev libjsmn-dev libhdf5-dev bats jq
 .DELETE_ON_ERROR:
 .SUFFIXES:
 
-.PHONY: all clean
+.PHONY: all clean deps demo after-deps
+
+ifeq ($(filter deps,$(MAKECMDGOALS)),)
 all:
 
 include mk/build.mk
 include $(filter-out mk/build.mk,$(wildcard mk/*.mk))
 
+demo: export PATH := $(abspath $(BUILD))/bin:$(PATH)
+demo: all
+	ck-extract tests/fixtures/core/model.pt | ck-rename --strip model. | ck-cast q8_0 | ck-pack-gguf -o $(BUILD)/demo.gguf
+	ck-list $(BUILD)/demo.gguf
+
 clean:
 	rm -rf $(BUILD)
+else
+# The other goals go to a second make, because this one looked for the compiler and libhdf5 too soon.
+LATER := $(filter-out deps,$(MAKECMDGOALS))
+deps:
+	@mk/install-packages $(PACKAGES)
+after-deps: deps
+	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) $(LATER)
+$(LATER): after-deps
+	@:
+endif

@@ -70,7 +70,7 @@ static char separator_of(const char *line)
 {
 	bool quoted = false;
 	char found = ' ';
-	for (; *line; line++) {
+	for (; *line && (quoted || line[0] != ' ' || line[1] != '#'); line++) {
 		quoted ^= *line == '"';
 		if (!quoted && *line == '\t' && line[strspn(line, " \t")])
 			return '\t';
@@ -87,7 +87,7 @@ static int parse_line(name_map *map, char *line, ck_error *err)
 	line += strspn(line, " \t");
 	for (char *end = strchr(line, '\0'); end > line && (end[-1] == ' ' || end[-1] == '\t');)
 		*--end = '\0';
-	for (char separator = separator_of(line); *line && *line != '#';) {
+	for (char separator = separator_of(line); *line && *line != '#'; line += strspn(line, " ")) {
 		const char *field = take_field(&line, separator);
 		if (!field)
 			return ck_fail(err, "a quote is not closed");

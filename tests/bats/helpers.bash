@@ -38,12 +38,24 @@ names() {
 	ck-list "$@" | cut -f1 | paste -sd' '
 }
 
-# digest [ARG...]: the SHA-256 of all tensor bytes.
+# digest [ARG...]: the SHA-256 of all tensor bytes. No two failures have the same.
 digest() {
-	ck-dump --raw "$@" | sha256sum | cut -d' ' -f1
+	{ ck-dump --raw "$@" || echo "failed $BASHPID"; } | sha256sum | cut -d' ' -f1
 }
 
 # patch_bytes FILE OFFSET BYTES: overwrites in place; BYTES takes \xNN.
 patch_bytes() {
 	printf '%b' "$3" | dd of="$1" bs=1 seek="$2" conv=notrunc status=none
+}
+
+# large_model FILE MIB: safetensors with three bf16 matrices of that size each, and a vector.
+large_model() {
+	local size=$(($2 << 20)) header='' i
+	for i in 0 1 2; do
+		header+="\"model.w$i\":{\"dtype\":\"BF16\",\"shape\":[$((size / 2048)),1024],"
+		header+="\"data_offsets\":[$((i * size)),$((i * size + size))]},"
+	done
+	header+="\"model.v\":{\"dtype\":\"BF16\",\"shape\":[5],\"data_offsets\":[$((3 * size)),$((3 * size + 10))]}"
+	printf '\x00\x02\x00\x00\x00\x00\x00\x00%-512s' "{$header}" >"$1"
+	seq 100000000 2>/dev/null | head -c $((3 * size + 10)) >>"$1" # digits are small finite numbers
 }

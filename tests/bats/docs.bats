@@ -1,0 +1,65 @@
+#!/usr/bin/env bats
+# The examples in README.md and docs/ run, and their links lead somewhere.
+load helpers
+
+pages() {
+	echo "$ROOT/README.md"
+	find "$ROOT/docs" -name '*.md' | sort
+}
+
+# blocks LANGUAGE PAGE
+blocks() {
+	awk -v fence="\`\`\`$1" '$0 == "```" { inside = 0 } inside { print } $0 == fence { inside = 1 }' "$2"
+}
+
+setup_file() {
+	mkdir "$BATS_FILE_TMPDIR/inputs"
+	cd "$BATS_FILE_TMPDIR/inputs" || return
+	cp "$FIXTURES/core/model.pt" .
+	cp -R "$FIXTURES/hf/llama" hf-model
+	ck-pack-safetensors model.pt -o model.safetensors
+	ck-hf -q hf-model | ck-pack-gguf -q -o model.gguf
+}
+
+enter_scratch() {
+	cd "$(mktemp -d "$BATS_TEST_TMPDIR/page.XXXXXX")" || return
+	cp -R "$BATS_FILE_TMPDIR/inputs/." .
+}
+
+@test "every sh block runs" {
+	count=0
+	while read -r page; do
+		script=$(blocks sh "$page")
+		[ -n "$script" ] || continue
+		echo "running $page"
+		enter_scratch
+		bash -e -o pipefail -c "$script" >/dev/null </dev/null
+		count=$((count + 1))
+	done < <(pages)
+	[ "$count" -gt 10 ]
+}
+
+@test "every console block shows what a terminal would" {
+	count=0
+	while read -r page; do
+		shown=$(blocks console "$page")
+		[ -n "$shown" ] || continue
+		enter_scratch
+		while read -r line; do
+			echo "\$ $line"
+			script -qec "stty cols 120; $line" /dev/null </dev/null | tr -d '\r'
+		done < <(sed -n 's/^\$ //p' <<<"$shown") >seen
+		equal "$(cat seen)" "$shown"
+		count=$((count + 1))
+	done < <(pages)
+	[ "$count" -gt 0 ]
+}
+
+@test "every link to a file leads to one, and every page is linked" {
+	while read -r page; do
+		while read -r target; do
+			realpath -e "$(dirname "$page")/$target"
+		done < <(grep -oE '\]\([^)#:]+[)#]' "$page" | sed 's/^..//; s/.$//')
+	done < <(pages) >linked
+	equal "$(pages | tail -n +2 | xargs -d '\n' realpath | grep -vxFf linked)" ""
+}
