@@ -37,12 +37,13 @@ def time_once(line):
     for old in OUT.iterdir():
         sh(f"rm -rf '{old}'")
     os.sync()
-    with tempfile.NamedTemporaryFile("r") as usage:
-        # GNU time, because a child of this process would start with its resident size.
-        wrapped = f'/usr/bin/time -f %M -o {usage.name} bash -o pipefail -c "$LINE"'
-        start = time.perf_counter()
-        sh(wrapped, env=os.environ | {"LINE": line})
-        return Timing(time.perf_counter() - start, int(usage.read()) * 1024 / 1e6)
+    with tempfile.NamedTemporaryFile("r") as usage, tempfile.NamedTemporaryFile("r") as clock:
+        # The shell reads the clock, to leave out its own start. GNU time reads the memory, because a child of this
+        # process would begin with its resident size.
+        timed = f'start=$EPOCHREALTIME; eval "$LINE" && echo "$start $EPOCHREALTIME" >{clock.name}'
+        sh(f"/usr/bin/time -f %M -o {usage.name} bash -o pipefail -c '{timed}'", env=os.environ | {"LINE": line})
+        start, end = map(float, clock.read().replace(",", ".").split())
+        return Timing(end - start, int(usage.read()) * 1024 / 1e6)
 
 
 def time_lines(*lines, runs=5, warm=True):
