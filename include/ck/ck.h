@@ -4,6 +4,8 @@
 
 #include "ck/dtype.h"
 #include "ck/error.h"
+#include "ck/fit.h"
+#include "ck/low_rank.h"
 #include "ck/meta.h"
 #include "ck/model.h"
 #include "ck/ops.h"

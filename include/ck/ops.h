@@ -9,10 +9,11 @@
 
 #include "ck/model.h"
 
-/* The caller's bytes, which must stay valid and unchanged until the model is closed. */
+/* The caller's bytes, which must stay valid and unchanged until the model is closed. With NULL for `data`, the tensor
+ * is not present: it only describes. */
 CK_API const ck_tensor *ck_op_borrow(ck_model *model, ck_dtype dtype, size_t rank, const uint64_t *shape,
                                      const void *data, ck_error *err);
-/* The same, of a copy. */
+/* A copy of the caller's bytes. */
 CK_API const ck_tensor *ck_op_copy(ck_model *model, ck_dtype dtype, size_t rank, const uint64_t *shape,
                                    const void *data, ck_error *err);
 /* Bytes that `fill` makes on demand, in whole blocks, from any thread and in any order. */

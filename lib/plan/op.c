@@ -35,7 +35,9 @@ const ck_tensor *ck_op_borrow(ck_model *model, ck_dtype dtype, size_t rank, cons
                               ck_error *err)
 {
 	ck_tensor *result = ck_tensor_new(&model->scope->arena, dtype, rank, shape, err);
-	return result ? ck_op_attach(result, ck_blob_memory(model->scope, data, result->bytes, err)) : NULL;
+	if (!result || (!data && result->bytes))
+		return result;
+	return ck_op_attach(result, ck_blob_memory(model->scope, data, result->bytes, err));
 }
 
 const ck_tensor *ck_op_copy(ck_model *model, ck_dtype dtype, size_t rank, const uint64_t *shape, const void *data,
