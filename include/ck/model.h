@@ -65,6 +65,10 @@ CK_API int ck_model_rename(ck_model *model, size_t index, const char *name, ck_e
 CK_API void ck_model_keep(ck_model *model, const bool *keep);
 /* Keeps the whole list, but only the bytes of part `part` (from 1) of `parts`, balanced by size. */
 CK_API int ck_model_keep_part(ck_model *model, uint32_t part, uint32_t parts, ck_error *err) CK_MUST_USE;
+/* For a filter that is given one part: mixes whatever decides its result into the part's fingerprint, so that parts
+ * that it treats differently do not join. That is the text of `settings` and a sample of the file at `path`; either
+ * may be NULL. Does nothing to a whole model. */
+CK_API int ck_model_stamp_part(ck_model *model, const char *settings, const char *path, ck_error *err) CK_MUST_USE;
 /* Keeps the whole list, and no bytes. */
 CK_API int ck_model_drop_data(ck_model *model, ck_error *err) CK_MUST_USE;
 

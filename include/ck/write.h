@@ -24,8 +24,8 @@ CK_API int ck_model_visit(ck_model *model, ck_visit_fn *visit, void *context, ck
 typedef void ck_progress_fn(void *context, uint64_t done, uint64_t total);
 CK_API void ck_model_on_progress(ck_model *model, ck_progress_fn *callback, void *context);
 
-/* Shares the CPUs with other processes. Each thread but the caller's runs only while it holds a slot: it is started
- * when `acquire`, which must not block, returns true, and `release` is called when it ends. */
+/* Shares the CPUs with other processes. Each thread at work but the first needs a slot: it goes on when `acquire`,
+ * which must not block, returns true, and `release` is called when one waits or ends. One call comes at a time. */
 typedef bool ck_acquire_fn(void *context);
 typedef void ck_release_fn(void *context);
 CK_API void ck_model_share_cpus(ck_model *model, ck_acquire_fn *acquire, ck_release_fn *release, void *context);

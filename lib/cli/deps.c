@@ -12,15 +12,39 @@ void cli_depends_on(const char *path)
 	ck_put(&own_files, path, strlen(path) + 1);
 }
 
+const char *cli_next_side_file(const char *previous)
+{
+	size_t at = previous ? (size_t)(previous - own_files.data) + strlen(previous) + 1 : 0;
+	return at < own_files.size ? own_files.data + at : NULL;
+}
+
+/* Make has no spelling for these, or takes them for a home folder or the member of an archive. */
+static bool suits_make(const char *path, size_t size)
+{
+	return size && !strpbrk(path, "\n\r\t\v\f\\") && path[0] != '~' && !strchr(" )", path[size - 1]);
+}
+
+/* A path that stands before the colon has its own rules. What is expanded late is not taken for syntax. */
+static void put_character(ck_buffer *out, char c, bool is_target)
+{
+	if (c == '$')
+		ck_put_text(out, "$$");
+	else if (c == '=' || c == ';')
+		ck_put_text(out, c == '=' ? "$(strip =)" : "$(strip \\;)");
+	else
+		ck_put_format(out, strchr(is_target ? " #:*?[%" : " #:*?[|", c) ? "\\%c" : "%c", c);
+}
+
 static int put_path(ck_buffer *out, const char *path, size_t size, bool is_target, ck_error *err)
 {
-	if (strpbrk(path, "\n\r\t;=|\\()"))
-		return ck_fail(err, "%s: make cannot take this path in a rule", path);
-	for (size_t i = 0; i < size; i++) {
-		if (strchr(" #:*?[", path[i]) || (is_target && path[i] == '%'))
-			ck_put_text(out, "\\");
-		ck_put(out, path[i] == '$' ? "$$" : path + i, path[i] == '$' ? 2 : 1);
-	}
+	if (!suits_make(path, size))
+		return ck_fail(err, "--deps: make cannot take the path '%.*s' in a rule", (int)size, path);
+	if (!is_target && strspn(path, "abcdefghijklmnopqrstuvwxyz") == size)
+		ck_put_text(out, "./"); /* it may be a keyword */
+	for (size_t i = 0; i < size; i++)
+		put_character(out, path[i], is_target);
+	if (is_target)
+		ck_put_text(out, path[size - 1] == '&' ? " :" : ":");
 	return 0;
 }
 
@@ -39,7 +63,7 @@ static int add_file(rules *made, const char *path, ck_error *err)
 	if (put_path(&made->main, path, strlen(path), false, err) < 0 ||
 	    put_path(&made->empty, path, strlen(path), true, err) < 0)
 		return -1;
-	ck_put_text(&made->empty, ":\n");
+	ck_put_text(&made->empty, "\n");
 	return 0;
 }
 
@@ -48,12 +72,11 @@ static int compose(rules *made, const ck_model *model, ck_error *err)
 	const char *target = cli_given.deps_target ? cli_given.deps_target : cli_given.deps;
 	if (put_path(&made->main, target, strlen(target) - (cli_given.deps_target ? 0 : strlen(".d")), true, err) < 0)
 		return -1;
-	ck_put_text(&made->main, ":");
 	for (size_t i = 0; ck_model_file(model, i); i++)
 		if (add_file(made, ck_model_file(model, i), err) < 0)
 			return -1;
-	for (size_t at = 0; at < own_files.size; at += strlen(own_files.data + at) + 1)
-		if (add_file(made, own_files.data + at, err) < 0)
+	for (const char *path = NULL; (path = cli_next_side_file(path));)
+		if (add_file(made, path, err) < 0)
 			return -1;
 	ck_put_text(&made->main, "\n");
 	return ck_buffer_check(&own_files, err);

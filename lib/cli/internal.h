@@ -34,12 +34,18 @@ void cli_watch_progress(ck_model *model);
 void cli_clear_progress(void);
 double cli_seconds(void);
 
-/* deps.c */
+/* stamp.c */
+void cli_record_option(const cli_program *program, const cli_option *option, const char *arg);
+void cli_record_operands(const cli_program *program, char **operands, int count);
+int cli_stamp_part(ck_model *model, ck_error *err) CK_MUST_USE;
+
+/* deps.c: the files given to cli_depends_on, from NULL to NULL. */
+const char *cli_next_side_file(const char *previous);
 int cli_write_deps(const ck_model *model, ck_error *err) CK_MUST_USE;
 
 /* jobs.c: call before any file is opened, so that make's descriptors are not mistaken. */
 void cli_find_jobserver(void);
-void cli_share_cpus(ck_model *model, bool computes);
+void cli_share_cpus(ck_model *model, bool computes, bool ends_pipeline);
 /* Safe in a signal handler. */
 void cli_return_tokens(void);
 

@@ -59,7 +59,14 @@ ck_model *cli_open_beside(ck_model *model, const char *path, ck_error *err)
 	if (!child)
 		return NULL;
 	ck_model_set_key(child, NULL);
-	return ck_model_load(child, &path, 1, err) < 0 ? NULL : child;
+	size_t first = 0;
+	while (ck_model_file(model, first))
+		first++;
+	if (ck_model_load(child, &path, 1, err) < 0)
+		return NULL;
+	for (size_t i = first; ck_model_file(model, i); i++)
+		cli_depends_on(ck_model_file(model, i));
+	return child;
 }
 
 static bool reports(const cli_program *program)
@@ -83,8 +90,7 @@ static int configure(const cli_program *program, ck_model *model, ck_error *err)
 	const cli_common *given = &cli_given;
 	ck_model_on_note(model, print_note, NULL);
 	ck_model_set_key(model, given->key);
-	if (!given->threads)
-		cli_share_cpus(model, program->traits & CLI_COMPUTES);
+	cli_share_cpus(model, program->traits & CLI_COMPUTES, !feeds_next_stage(program));
 	/* The last stage speaks for the pipeline, unless it prints to the same terminal as it goes. */
 	if (!feeds_next_stage(program) &&
 	    (!to_standard_output() || !isatty(STDOUT_FILENO) || program->traits & CLI_COMPUTES))
@@ -168,7 +174,7 @@ static int process(const cli_program *program, ck_model *model, char **inputs, i
 	    (!(program->traits & CLI_OWN_INPUTS) && ck_model_load(model, paths, count ? (size_t)count : 1, err) < 0) ||
 	    (program->edit && program->edit(model, err) < 0) ||
 	    (cli_given.parts && ck_model_keep_part(model, cli_given.part, cli_given.parts, err) < 0) ||
-	    (cli_given.dry_run && ck_model_drop_data(model, err) < 0))
+	    cli_stamp_part(model, err) < 0 || (cli_given.dry_run && ck_model_drop_data(model, err) < 0))
 		return -1;
 	if (!reports(program))
 		return write_output(program, model, err);
@@ -198,6 +204,7 @@ static int run(const cli_program *program, char **args, int count, ck_error *err
 		err->kind = CK_ERROR_USAGE;
 		return -1;
 	}
+	cli_record_operands(program, args, own);
 	ck_model *model = ck_model_new(err);
 	int status = model ? process(program, model, args + own, count - own, err) : -1;
 	cli_clear_progress();

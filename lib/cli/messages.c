@@ -1,6 +1,10 @@
 /* Standard error: notes, warnings and the progress line. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -76,6 +80,51 @@ void cli_clear_progress(void)
 	progress_shown = false;
 }
 
+/* The pipelines of a parallel make share a terminal. The one that holds a lock on it has the line. */
+static bool may_draw(void)
+{
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+	if (foreground >= 0 && foreground != getpgrp())
+		return false;
+	return fcntl(STDERR_FILENO, F_SETLK, &(struct flock){ .l_type = F_WRLCK }) == 0 ||
+	       (errno != EAGAIN && errno != EACCES);
+}
+
+/* A line that wrapped could not be erased. No character takes more columns than bytes. */
+static void cut_to_width(ck_buffer *line)
+{
+	struct winsize window = { 0 };
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+	size_t limit = strlen(ERASE_LINE) + (window.ws_col ? window.ws_col : 80U) - 1;
+	if (line->size <= limit)
+		return;
+	while (((uint8_t)line->data[limit] & 0xc0) == 0x80)
+		limit--;
+	line->size = limit;
+}
+
+static void draw_progress(uint64_t done, uint64_t total, double seconds)
+{
+	double rate = (double)done / seconds;
+	uint64_t left = (uint64_t)((double)(total - done) / rate) + 1;
+	ck_buffer line = { 0 };
+	ck_put_format(&line, ERASE_LINE "%s: %s of %s, %s/s, ", cli_name, cli_size_text(done).text,
+	              cli_size_text(total).text, cli_size_text((uint64_t)rate).text);
+	if (left >= 3600)
+		ck_put_format(&line, "%" PRIu64 ":%02u", left / 3600, (unsigned)(left / 60 % 60));
+	else
+		ck_put_format(&line, "%u", (unsigned)(left / 60));
+	ck_put_format(&line, ":%02u left", (unsigned)(left % 60));
+	if (cli_given.output) {
+		ck_put_text(&line, " for ");
+		ck_put_printable(&line, cli_given.output, strlen(cli_given.output));
+	}
+	cut_to_width(&line);
+	progress_shown = true;
+	write_out(line.data, line.size);
+	ck_buffer_free(&line);
+}
+
 static void show_progress(void *context, uint64_t done, uint64_t total)
 {
 	static const double quiet_seconds = 0.5, redraw_seconds = 0.2;
@@ -89,21 +138,11 @@ static void show_progress(void *context, uint64_t done, uint64_t total)
 	if (done == total) {
 		started = 0;
 		cli_clear_progress();
+	} else if (done && now >= due) {
+		due = now + redraw_seconds;
+		if (may_draw())
+			draw_progress(done, total, now - started);
 	}
-	if (done == total || now < due || !done)
-		return;
-	due = now + redraw_seconds;
-	pid_t foreground = tcgetpgrp(STDERR_FILENO);
-	if (foreground >= 0 && foreground != getpgrp())
-		return;
-	double rate = (double)done / (now - started);
-	uint64_t left = (uint64_t)((double)(total - done) / rate + 0.5);
-	char line[160];
-	snprintf(line, sizeof line, ERASE_LINE "%s: %s of %s, %s/s, %u:%02u left", cli_name, cli_size_text(done).text,
-	         cli_size_text(total).text, cli_size_text((uint64_t)rate).text, (unsigned)(left / 60),
-	         (unsigned)(left % 60));
-	progress_shown = true;
-	write_out(line, strlen(line));
 }
 
 void cli_watch_progress(ck_model *model)

@@ -35,6 +35,7 @@ static int apply(parser *parse, const cli_option *option, const char *arg, ck_er
 		return ck_fail(err, "--%s is given twice", option->name);
 	if (option->text && !(arg && *arg) && option->words == CLI_FILES)
 		return ck_fail(err, "--%s is given an empty name", option->name);
+	cli_record_option(parse->program, option, arg);
 	if (option->text)
 		*option->text = arg;
 	if (option->flag)

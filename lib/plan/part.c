@@ -1,7 +1,10 @@
 /* Keeping a share of a model's bytes. Every machine that cuts the same model must reach the same answer. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 
+#include "base/crc.h"
 #include "plan/model.h"
 
 enum { MAX_PARTS = 4096 };
@@ -61,6 +64,30 @@ int ck_model_keep_part(ck_model *model, uint32_t part, uint32_t parts, ck_error 
 	manifest->part = part;
 	manifest->parts = parts;
 	return 0;
+}
+
+static void mix(uint64_t *fingerprint, const void *data, size_t size)
+{
+	*fingerprint = (uint64_t)ck_crc(CK_CRC32C, (uint32_t)(*fingerprint >> 32), data, size) << 32 |
+	               ck_crc(CK_CRC32, (uint32_t)*fingerprint, data, size);
+}
+
+int ck_model_stamp_part(ck_model *model, const char *settings, const char *path, ck_error *err)
+{
+	ck_manifest *manifest = model->manifest;
+	struct stat status;
+	if (!manifest->parts)
+		return 0;
+	if (settings)
+		mix(&manifest->fingerprint, settings, strlen(settings));
+	if (!path || stat(path, &status) < 0 || !S_ISREG(status.st_mode)) /* a pipe cannot be read again */
+		return 0;
+	ck_scope alone = { 0 };
+	uint64_t sample = 0;
+	bool failed = !ck_blob_open(&alone, path, err) || ck_scope_fingerprint(&alone, &sample, err) < 0;
+	ck_scope_free(&alone);
+	mix(&manifest->fingerprint, &sample, sizeof sample);
+	return failed ? -1 : 0;
 }
 
 int ck_model_drop_data(ck_model *model, ck_error *err)

@@ -51,24 +51,51 @@ typedef struct runner {
 	ck_error *err;
 	pthread_t *helpers;
 	size_t helper_count, helper_limit;
+	size_t slots; /* of shared CPUs: one for each thread at work but the first */
 	uint64_t computed;
 } runner;
 
 static void *help(void *context);
 
-static void hire(runner *run)
+static bool take_slot(runner *run)
 {
 	const ck_settings *settings = &run->model->settings;
-	while (run->helper_count < run->helper_limit &&
-	       (!settings->acquire || settings->acquire(settings->cpu_context))) {
+	if (settings->acquire && !settings->acquire(settings->cpu_context))
+		return false;
+	run->slots += settings->acquire != NULL;
+	return true;
+}
+
+static void give_slot(runner *run)
+{
+	if (!run->slots)
+		return;
+	run->slots--;
+	run->model->settings.release(run->model->settings.cpu_context);
+}
+
+static void hire(runner *run)
+{
+	while (run->helper_count < run->helper_limit && take_slot(run)) {
 		if (pthread_create(&run->helpers[run->helper_count], NULL, help, run) == 0) {
 			run->helper_count++;
 			continue;
 		}
 		run->helper_limit = run->helper_count;
-		if (settings->acquire)
-			settings->release(settings->cpu_context);
+		give_slot(run);
 	}
+}
+
+/* A thread waits without its slot, which the slowest stage of the pipeline needs. False if no work is left for it. */
+static bool wait_for_room(runner *run)
+{
+	give_slot(run);
+	do {
+		pthread_cond_wait(&run->changed, &run->lock);
+		if (run->failed || run->next_index == run->count)
+			return false;
+	} while (!take_slot(run));
+	return true;
 }
 
 static void skip_absent(runner *run)
@@ -167,15 +194,16 @@ static void deliver_oldest(runner *run, piece *oldest)
 static void work(runner *run)
 {
 	ck_scratch scratch = { 0 };
+	bool at_work = true;
 	pthread_mutex_lock(&run->lock);
-	while (!run->failed) {
+	while (at_work && !run->failed) {
 		piece *oldest = &run->ring[run->delivered % run->ring_size];
 		if (run->delivered < run->claimed && oldest->ready && !run->delivering) {
 			deliver_oldest(run, oldest);
 		} else if (run->next_index == run->count) {
 			break; /* whoever holds the remaining pieces delivers them */
 		} else if (run->claimed - run->delivered == run->ring_size) {
-			pthread_cond_wait(&run->changed, &run->lock);
+			at_work = wait_for_room(run);
 		} else {
 			piece *next = claim(run);
 			pthread_mutex_unlock(&run->lock);
@@ -185,17 +213,15 @@ static void work(runner *run)
 			next->ready = true;
 		}
 	}
+	if (at_work)
+		give_slot(run);
 	pthread_mutex_unlock(&run->lock);
 	ck_scratch_free(&scratch);
 }
 
 static void *help(void *context)
 {
-	runner *run = context;
-	const ck_settings *settings = &run->model->settings;
-	work(run);
-	if (settings->acquire)
-		settings->release(settings->cpu_context);
+	work(context);
 	return NULL;
 }
 

@@ -23,14 +23,15 @@ static const char *difference(const ck_manifest *a, const ck_manifest *b)
 {
 	if (a->parts != b->parts)
 		return "the number of parts differs";
-	if (a->fingerprint != b->fingerprint)
-		return "they were cut from different files";
 	bool same = a->count == b->count;
 	for (size_t i = 0; same && i < a->count; i++)
 		same = same_tensor(a->tensors[i], b->tensors[i]);
 	if (!same)
 		return "their tensors differ in name, dtype or shape";
-	return same_metadata(&a->meta, &b->meta) ? NULL : "their metadata differs";
+	if (!same_metadata(&a->meta, &b->meta))
+		return "their metadata differs";
+	return a->fingerprint == b->fingerprint ? NULL
+	                                        : "they were made from different files, or with different options";
 }
 
 static const ck_loaded *find_part(const ck_source *source, uint32_t part)
