@@ -32,6 +32,7 @@ $(call $1,755,$(bindir),$(BINARIES))
 $(call $1,644,$(libdir)/ck,$(LIBCK))
 $(call $1,755,$(helperdir),$(if $(filter remove,$1),ck-read-hdf5,$(HDF5_HELPER)))
 $(call $1,644,$(includedir)/ck,$(wildcard include/ck/*.h))
+$(call $1,644,$(includedir),ck.mk)
 endef
 copy = $(if $3,$(INSTALL) -d '$(DESTDIR)$2' && $(INSTALL) -m $1 $3 '$(DESTDIR)$2')
 remove = rm -f $(foreach file,$(notdir $3),'$(DESTDIR)$2/$(file)')
