@@ -71,17 +71,19 @@ static void expand(const char *text, const char *subject, const regmatch_t *grou
 bool substitution_apply(const substitution *sub, const char *name, ck_buffer *out)
 {
 	regmatch_t groups[GROUPS];
-	const char *rest = name, *last_end = NULL;
+	const char *rest = name;
+	ptrdiff_t last_end = -1;
 	while (regexec(&sub->regex, rest, GROUPS, groups, rest > name ? REG_NOTBOL : 0) == 0) {
 		ck_put(out, rest, (size_t)groups[0].rm_so);
-		if (rest + groups[0].rm_eo != last_end)
+		if (rest - name + groups[0].rm_eo != last_end)
 			expand(sub->text, rest, groups, out);
-		last_end = rest += groups[0].rm_eo;
+		rest += groups[0].rm_eo;
+		last_end = rest - name;
 		if (!*rest)
 			break;
 		if (groups[0].rm_eo == groups[0].rm_so)
 			ck_put(out, rest++, 1);
 	}
 	ck_put_text(out, rest);
-	return last_end != NULL;
+	return last_end >= 0;
 }

@@ -15,7 +15,7 @@ static ck_error *keep_both_ends(ck_error *err, ck_buffer *text)
 	if (text->failed)
 		snprintf(err->message, sizeof err->message, "out of memory");
 	else if (text->size < sizeof err->message)
-		memcpy(err->message, whole, text->size + 1);
+		snprintf(err->message, sizeof err->message, "%s", whole);
 	else
 		snprintf(err->message, sizeof err->message, "%.*s...%s", half, whole, whole + text->size - half);
 	ck_buffer_free(text);

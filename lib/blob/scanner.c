@@ -9,7 +9,7 @@ static int refill(ck_scanner *scanner, uint64_t size, ck_error *err)
 {
 	ck_buffer *window = &scanner->window;
 	uint64_t end = scanner->window_offset + window->size;
-	bool continues = scanner->offset >= scanner->window_offset && scanner->offset <= end;
+	bool continues = window->data && scanner->offset >= scanner->window_offset && scanner->offset <= end;
 	uint64_t ahead = continues ? ck_min(ck_max(2 * window->size, FIRST_WINDOW), LARGEST_WINDOW) : FIRST_WINDOW;
 	size_t kept = continues ? end - scanner->offset : 0;
 	if (kept)

@@ -17,7 +17,7 @@ int ck_packer_use_sink(ck_packer *packer, ck_sink *sink, ck_error *err)
 
 int ck_packer_next_file(ck_packer *packer, const char *path, ck_error *err)
 {
-	if (packer->sink && ck_sink_flush(packer->sink, err) < 0)
+	if (packer->sink && ck_sink_complete(packer->sink, err) < 0)
 		return -1;
 	return ck_packer_use_sink(packer, ck_sink_create(path, err), err);
 }

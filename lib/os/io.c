@@ -164,6 +164,12 @@ uint64_t ck_splice(int from, uint64_t offset, int to, uint64_t size)
 	return done;
 }
 
+size_t ck_splice_some(int from, int to, size_t size)
+{
+	ssize_t moved = may_splice(to) ? splice(from, NULL, to, NULL, size, 0) : 0;
+	return moved > 0 ? (size_t)moved : 0;
+}
+
 void ck_grow_pipe(int fd)
 {
 	int size = fcntl(fd, F_GETPIPE_SZ);
@@ -174,6 +180,12 @@ void ck_grow_pipe(int fd)
 uint64_t ck_splice(int from, uint64_t offset, int to, uint64_t size)
 {
 	(void)from, (void)offset, (void)to, (void)size;
+	return 0;
+}
+
+size_t ck_splice_some(int from, int to, size_t size)
+{
+	(void)from, (void)to, (void)size;
 	return 0;
 }
 

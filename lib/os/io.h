@@ -26,6 +26,8 @@ bool ck_is_pipe(int fd);
 /* Moves bytes within the kernel, unless CK_SPLICE=0. Returns how many: the caller copies the rest, and so meets any
  * error or the end of the input. */
 uint64_t ck_splice(int from, uint64_t offset, int to, uint64_t size);
+/* The same between pipes, in one step: it does not wait for room to move the rest. */
+size_t ck_splice_some(int from, int to, size_t size);
 /* Best effort, and harmless on what is not a pipe. */
 void ck_grow_pipe(int fd);
 size_t ck_cpu_count(void);

@@ -17,6 +17,10 @@ struct ck_sink {
 	int fd;
 	bool owns_fd;
 	ck_draft *draft;
+	int relay[2];
+	bool has_relay;
+	bool failed; /* for good, since it is not known how much of the failed write went out */
+	ck_error failure;
 	uint64_t offset;
 	size_t buffered;
 	char buffer[BUFFER_BYTES];
@@ -84,10 +88,13 @@ int ck_sink_fd(const ck_sink *sink)
 
 static int write_through(ck_sink *sink, const void *data, size_t size, ck_error *err)
 {
-	return ck_write_all(sink->fd, CK_NEXT, data, size, err) < 0 ? ck_context(err, "%s", sink->name) : 0;
+	sink->failed = sink->failed || ck_write_all(sink->fd, CK_NEXT, data, size, &sink->failure) < 0;
+	if (!sink->failed)
+		return 0;
+	*err = sink->failure;
+	return ck_context(err, "%s", sink->name);
 }
 
-/* What fails to go stays in the buffer, so that every later call fails too. */
 int ck_sink_flush(ck_sink *sink, ck_error *err)
 {
 	if (write_through(sink, sink->buffer, sink->buffered, err) < 0)
@@ -125,11 +132,49 @@ int ck_sink_zeros(ck_sink *sink, uint64_t count, ck_error *err)
 	return 0;
 }
 
+static bool open_relay(ck_sink *sink)
+{
+	if (!sink->has_relay && !ck_is_pipe(sink->fd) && pipe2(sink->relay, O_CLOEXEC) == 0) {
+		sink->has_relay = true;
+		ck_grow_pipe(sink->relay[1]);
+	}
+	return sink->has_relay;
+}
+
+static void close_relay(ck_sink *sink)
+{
+	for (size_t end = 0; sink->has_relay && end < 2; end++)
+		close(sink->relay[end]);
+	sink->has_relay = false;
+}
+
+static void empty_relay(ck_sink *sink, uint64_t left)
+{
+	left -= ck_splice(sink->relay[0], CK_NEXT, sink->fd, left);
+	for (size_t step; left && !sink->failed; left -= step) {
+		step = ck_min(left, BUFFER_BYTES);
+		sink->failed = ck_read_upto(sink->relay[0], CK_NEXT, sink->buffer, step, &sink->failure) < 0 ||
+		               ck_write_all(sink->fd, CK_NEXT, sink->buffer, step, &sink->failure) < 0;
+	}
+}
+
+/* Splicing to a file locks the pipe for the whole copy, and its writer spins meanwhile. A pipe of our own takes the
+ * pages over at once. */
+static uint64_t splice_by_relay(ck_sink *sink, int fd, uint64_t size)
+{
+	uint64_t done = 0;
+	for (size_t moved; done < size && !sink->failed && (moved = ck_splice_some(fd, sink->relay[1], size - done));
+	     done += moved)
+		empty_relay(sink, moved);
+	return done;
+}
+
 uint64_t ck_sink_splice(ck_sink *sink, int fd, uint64_t offset, uint64_t size)
 {
 	if (ck_sink_flush(sink, &(ck_error){ 0 }) < 0)
 		return 0;
-	uint64_t moved = ck_splice(fd, offset, sink->fd, size);
+	uint64_t moved = offset == CK_NEXT && open_relay(sink) ? splice_by_relay(sink, fd, size)
+	                                                       : ck_splice(fd, offset, sink->fd, size);
 	sink->offset += moved;
 	return moved;
 }
@@ -150,6 +195,12 @@ int ck_sink_reserve(ck_sink *sink, uint64_t size, ck_error *err)
 #endif
 }
 
+int ck_sink_complete(ck_sink *sink, ck_error *err)
+{
+	close_relay(sink);
+	return ck_sink_flush(sink, err);
+}
+
 int ck_sink_commit(ck_sink *sink, ck_error *err)
 {
 	if (ck_sink_flush(sink, err) < 0)
@@ -162,6 +213,7 @@ void ck_sink_free(ck_sink *sink)
 	if (!sink)
 		return;
 	ck_draft_free(sink->draft);
+	close_relay(sink);
 	if (sink->owns_fd)
 		close(sink->fd);
 	free(sink);

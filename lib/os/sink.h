@@ -18,11 +18,13 @@ int ck_sink_write(ck_sink *sink, const void *data, size_t size, ck_error *err) C
 /* Fails if the buffer has. */
 int ck_sink_write_buffer(ck_sink *sink, const ck_buffer *buffer, ck_error *err) CK_MUST_USE;
 int ck_sink_zeros(ck_sink *sink, uint64_t count, ck_error *err) CK_MUST_USE;
-/* As ck_splice. */
+/* As ck_splice. A failure to write what it has taken shows at the next flush. */
 uint64_t ck_sink_splice(ck_sink *sink, int fd, uint64_t offset, uint64_t size);
 /* A hint that about `size` more bytes will come. Fails only if there is no room for them. */
 int ck_sink_reserve(ck_sink *sink, uint64_t size, ck_error *err) CK_MUST_USE;
 int ck_sink_flush(ck_sink *sink, ck_error *err) CK_MUST_USE;
+/* Flushes, and frees what only further writing would need. */
+int ck_sink_complete(ck_sink *sink, ck_error *err) CK_MUST_USE;
 /* Flushes, and gives a created file its name. */
 int ck_sink_commit(ck_sink *sink, ck_error *err) CK_MUST_USE;
 /* Discards what was not committed. Takes NULL too. */

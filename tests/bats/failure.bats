@@ -131,6 +131,7 @@ one_message() {
 @test "a full device" {
 	equal "$(pipeline 0 -o /dev/full)" 1
 	one_message '^ck-pack-gguf: /dev/full: .*No space left'
+	fails 'standard output: .*No space left' sh -c 'ck-extract in | ck-extract >/dev/full'
 	fails 'standard output: .*No space left' sh -c 'ck-list in >/dev/full'
 }
 
@@ -140,6 +141,8 @@ one_message() {
 		one_message '^ck-pack-gguf: out/model.gguf: .*File too large'
 		untouched
 	done
+	fails 'out/model.gguf: .*File too large' bash -c 'ulimit -f 5000; ck-extract in | ck-extract -o out/model.gguf'
+	untouched
 }
 
 @test "a full disk" {

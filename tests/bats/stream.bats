@@ -65,7 +65,7 @@ damaged() {
 
 @test "output appended to a file is whole" {
 	ck-extract "$LARGE" >plain.cks
-	ck-extract "$LARGE" >>appended.cks
+	ck-extract "$LARGE" | ck-extract >>appended.cks
 	cmp plain.cks appended.cks
 }
 

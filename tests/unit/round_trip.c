@@ -14,7 +14,7 @@ static char path[] = "/tmp/ck-round-trip-XXXXXX";
 
 static uint64_t below(uint64_t limit)
 {
-	return test_random(&seed) % limit;
+	return limit ? test_random(&seed) % limit : 0;
 }
 
 static void add_random_tensor(ck_model *model, ck_dtype dtype, bool large)
