@@ -1,7 +1,5 @@
 #include "cli/cli.h"
 
-static const cli_option options[] = { { 0 } };
-
 static const cli_program program = {
 	.name = "ck-pack-fdl",
 	.summary = "write a fastnn fdl file",
@@ -10,7 +8,6 @@ static const cli_program program = {
 		       "wait in a temporary file.",
 	.example = "ck-pack-fdl model.safetensors -o out.fdl\n"
 		   "ck-cast f32 model.gguf | ck-pack-fdl -o out.fdl",
-	.options = options,
 	.format = "fdl",
 };
 

@@ -1,7 +1,5 @@
 #include "cli/cli.h"
 
-static const cli_option options[] = { { 0 } };
-
 static const cli_program program = {
 	.name = "ck-pack-safetensors",
 	.summary = "write a safetensors file, or Hugging Face shards",
@@ -14,7 +12,6 @@ static const cli_program program = {
 		       "complete, a model.safetensors or earlier shards in that folder are removed.",
 	.example = "ck-pack-safetensors model.pt -o out.safetensors\n"
 		   "ck-cast bf16 model.pt | ck-pack-safetensors --split 5G -o shards",
-	.options = options,
 	.traits = CLI_SPLITS,
 	.format = "safetensors",
 };

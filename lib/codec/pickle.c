@@ -88,12 +88,13 @@ static int call_marked(pickle_machine *m)
 	return call(m, false);
 }
 
+/* An object that is reached again through its own arguments gets its state twice. */
 static int build(pickle_machine *m)
 {
 	ck_py **operands = pickle_top(m, 2);
 	if (!operands)
 		return -1;
-	if (operands[0]->kind != CK_PY_OBJECT || operands[0]->items[CK_PY_STATE] != m->none)
+	if (operands[0]->kind != CK_PY_OBJECT)
 		return ck_fail(m->err, "state is given to something that cannot take it (corrupt?)");
 	operands[0]->items[CK_PY_STATE] = operands[1];
 	return pickle_pop(m, 1) ? 0 : -1;

@@ -24,6 +24,15 @@ static int damaged(ck_error *err, const char *what)
 	return ck_fail(err, "the zip directory is damaged: %s", what);
 }
 
+static int fail_joined(uint64_t extra, ck_error *err)
+{
+	return ck_fail(
+		err,
+		"has %" PRIu64
+		" bytes that its zip directory does not cover: it is damaged, or is several saves in one file (convert a .distcp with torch's dcp_to_torch_save)",
+		extra);
+}
+
 /* The size in a local header's zip64 field, or 0. */
 static uint64_t local_zip64_size(const uint8_t *extra, size_t size)
 {
@@ -75,26 +84,45 @@ static int find_end(ck_scanner *in, uint64_t span, ck_error *err)
 	return 0;
 }
 
-/* If a zip64 locator comes before the end record at `end`, the record that it points to has the last word. */
-static int read_end64(ck_scanner *in, uint64_t end, directory *dir, ck_error *err)
+/* Offsets count from the start of the archive. Were another archive before it, they would lead into that one, and
+ * with members of the same sizes nothing else would show it. */
+static int check_adjacent(uint64_t offset, uint64_t size, uint64_t next, ck_error *err)
 {
-	if (end < ZIP_LOCATOR_BYTES)
+	if (!ck_fits(offset, size, next))
+		return damaged(err, "it lies outside the file (are bytes missing from the middle?)");
+	return offset + size < next ? fail_joined(next - offset - size, err) : 0;
+}
+
+/* If a zip64 locator comes before the end record, the record that it points to has the last word, and `end` moves. */
+static int read_end64(ck_scanner *in, uint64_t *end, directory *dir, ck_error *err)
+{
+	if (*end < ZIP_LOCATOR_BYTES)
 		return 0;
-	in->offset = end - ZIP_LOCATOR_BYTES;
+	in->offset = *end - ZIP_LOCATOR_BYTES;
 	const uint8_t *at = ck_scan(in, ZIP_LOCATOR_BYTES, err);
 	if (!at)
 		return -1;
 	if (ck_load32(at) != ZIP_LOCATOR_MAGIC)
 		return 0;
 	in->offset = ck_load64(at + 8);
-	if (!ck_fits(in->offset, ZIP_END64_BYTES, end))
-		return damaged(err, "it lies outside the file (are bytes missing from the middle?)");
+	if (check_adjacent(in->offset, ZIP_END64_BYTES, *end - ZIP_LOCATOR_BYTES, err) < 0)
+		return -1;
+	*end = in->offset;
 	if (!(at = ck_scan(in, ZIP_END64_BYTES, err)))
 		return -1;
 	if (ck_load32(at) != ZIP_END64_MAGIC)
 		return damaged(err, "its zip64 record is not where it should be");
 	*dir = (directory){ ck_load64(at + 48), ck_load64(at + 40), ck_load64(at + 32), ck_load32(at + 16) != 0 };
 	return 0;
+}
+
+/* Padding may follow the archive, but not the start of another. */
+static int check_tail(ck_scanner *in, ck_error *err)
+{
+	uint64_t left = ck_scan_left(in), magic = 0;
+	if (left >= 4 && ck_scan_uint(in, 4, &magic, err) < 0)
+		return -1;
+	return magic == ZIP_LOCAL_MAGIC ? fail_joined(left, err) : 0;
 }
 
 static int locate_directory(ck_scanner *in, directory *dir, ck_error *err)
@@ -109,12 +137,13 @@ static int locate_directory(ck_scanner *in, directory *dir, ck_error *err)
 	if (!at)
 		return -1;
 	*dir = (directory){ ck_load32(at + 16), ck_load32(at + 12), ck_load16(at + 10), ck_load16(at + 4) != 0 };
-	if (read_end64(in, end, dir, err) < 0)
+	in->offset += ck_load16(at + 20);
+	if (check_tail(in, err) < 0 || read_end64(in, &end, dir, err) < 0)
 		return -1;
 	if (dir->on_other_disks)
 		return ck_fail(err, "this is one part of a split zip archive: join the parts first");
-	if (!ck_fits(dir->offset, dir->size, end))
-		return damaged(err, "it lies outside the file (are bytes missing from the middle?)");
+	if (check_adjacent(dir->offset, dir->size, end, err) < 0)
+		return -1;
 	if (dir->size > MAX_DIRECTORY_BYTES)
 		return ck_fail(err, "the zip directory has %" PRIu64 " bytes, over the limit of %d", dir->size,
 		               MAX_DIRECTORY_BYTES);

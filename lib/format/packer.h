@@ -8,7 +8,7 @@
 
 typedef struct ck_packer {
 	ck_scope *scope;       /* for memory and notes */
-	ck_manifest *manifest; /* a copy, in writing order, that the writer may edit in `arrange` */
+	ck_manifest *manifest; /* an indexed copy, in writing order, that the writer may edit in `arrange` */
 	const char *path;      /* NULL when writing to a descriptor */
 	uint64_t split_bytes;  /* 0 for one file; else `sink` is NULL until the writer calls ck_packer_next_file */
 	bool checksum;         /* the user asked for checksums */
@@ -45,6 +45,10 @@ typedef struct ck_writer {
 int ck_packer_use_sink(ck_packer *packer, ck_sink *sink, ck_error *err) CK_MUST_USE;
 /* The same for a new file. */
 int ck_packer_next_file(ck_packer *packer, const char *path, ck_error *err) CK_MUST_USE;
+/* Fails on a tensor name that is not UTF-8. `needer` is who requires it: "fdl". */
+int ck_packer_require_utf8(const ck_packer *packer, const char *needer, ck_error *err) CK_MUST_USE;
+/* For a format that has no place for metadata. */
+void ck_packer_note_lost_metadata(const ck_packer *packer);
 /* The end of the run of tensors from `first` that goes in one file: as many as split_bytes allows, and at least one. */
 size_t ck_packer_split_end(const ck_packer *packer, size_t first);
 

@@ -1,8 +1,11 @@
 #include "format/reader.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/bytes.h"
+#include "base/text.h"
+#include "codec/json.h"
 
 ck_tensor *ck_reader_add(ck_reader *reader, const char *name, size_t name_size, ck_dtype dtype, size_t rank,
                          const uint64_t *shape, ck_error *err)
@@ -31,6 +34,56 @@ int ck_reader_place(ck_reader *reader, ck_tensor *tensor, ck_blob *within, uint6
 {
 	tensor->data = ck_blob_slice(reader->scope, within, offset, tensor->bytes, err);
 	return tensor->data ? 0 : ck_context(err, "tensor '%s'", tensor->name);
+}
+
+int ck_check_complete(const ck_blob *file, uint64_t size, ck_error *err)
+{
+	if (file->size >= size)
+		return 0;
+	return ck_fail(err, "truncated: %" PRIu64 " byte%s missing (the file has %" PRIu64 " of %" PRIu64 ")",
+	               size - file->size, size - file->size == 1 ? " is" : "s are", file->size, size);
+}
+
+int ck_scan_name(ck_scanner *in, size_t width, ck_buffer *name, ck_error *err)
+{
+	uint64_t size;
+	if (ck_scan_uint(in, width, &size, err) < 0)
+		return -1;
+	if (size > CK_MAX_NAME_BYTES)
+		return ck_fail(err, "a name of %" PRIu64 " bytes exceeds the limit of %d", size, CK_MAX_NAME_BYTES);
+	const uint8_t *text = ck_scan(in, size, err);
+	if (!text)
+		return -1;
+	name->size = 0;
+	ck_put(name, text, size);
+	return ck_buffer_check(name, err);
+}
+
+ck_blob *ck_from_big_endian(ck_scope *scope, ck_blob *stored, ck_dtype dtype, ck_error *err)
+{
+	return ck_blob_swapped(scope, stored, ck_dtype_block_bytes(dtype == CK_C64 ? CK_F32 : dtype), err);
+}
+
+bool ck_path_leaves_folder(const char *path)
+{
+	return path[0] == '/' || strcmp(path, "..") == 0 || ck_starts_with(path, "../") || strstr(path, "/../") ||
+	       ck_ends_with(path, "/..");
+}
+
+/* Bare weights have no magic, so the text of a pointer could pass for the first of them. */
+ck_blob *ck_reader_open_data(ck_reader *reader, const char *path, ck_error *err)
+{
+	char head[sizeof CK_LFS_POINTER_START] = { 0 };
+	ck_blob *file = ck_blob_open(reader->scope, path, err);
+	if (!file)
+		return NULL;
+	if (ck_blob_read(file, 0, ck_min(file->size, sizeof head - 1), head, NULL, err) < 0)
+		ck_context(err, "%s", path);
+	else if (strcmp(head, CK_LFS_POINTER_START) == 0)
+		ck_fail(err, "%s: " CK_LFS_POINTER_MESSAGE, path);
+	else
+		return file;
+	return NULL;
 }
 
 enum { NAMES_SHOWN = 3, NAME_BYTES_SHOWN = 60 };

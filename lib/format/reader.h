@@ -3,7 +3,7 @@
 #ifndef CK_FORMAT_READER_H
 #define CK_FORMAT_READER_H
 
-#include "blob/blob.h"
+#include "blob/scanner.h"
 #include "tensor/manifest.h"
 
 typedef struct ck_read_options {
@@ -45,6 +45,18 @@ ck_tensor *ck_reader_add(ck_reader *reader, const char *name, size_t name_size, 
                          const uint64_t *shape, ck_error *err);
 /* Sets the tensor's data to its bytes at `offset` in `within`. Fails, naming the tensor, if they are not all there. */
 int ck_reader_place(ck_reader *reader, ck_tensor *tensor, ck_blob *within, uint64_t offset, ck_error *err) CK_MUST_USE;
+
+/* For a format whose header gives the size of the whole file: says how much of a download is missing. */
+int ck_check_complete(const ck_blob *file, uint64_t size, ck_error *err) CK_MUST_USE;
+/* Replaces `name` with the one at `in`, which follows its length of `width` bytes. */
+int ck_scan_name(ck_scanner *in, size_t width, ck_buffer *name, ck_error *err) CK_MUST_USE;
+/* The little-endian form of a plain dtype's elements. */
+ck_blob *ck_from_big_endian(ck_scope *scope, ck_blob *stored, ck_dtype dtype, ck_error *err);
+
+/* Whether a path that a file gives is absolute, or has a "..". */
+bool ck_path_leaves_folder(const char *path);
+/* Opens a file of bare weights that the one being read refers to. */
+ck_blob *ck_reader_open_data(ck_reader *reader, const char *path, ck_error *err);
 
 /* Counts things that a reader leaves out, for one note that names the first few. A zeroed one is empty. */
 typedef struct ck_tally {

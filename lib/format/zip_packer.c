@@ -1,21 +1,10 @@
 #include "format/zip_packer.h"
 
-#include <string.h>
-
-#include "base/text.h"
-
 int ck_zip_packer_arrange(ck_packer *packer, ck_error *err)
 {
-	const ck_manifest *manifest = packer->manifest;
-	for (size_t i = 0; i < manifest->count; i++) {
-		const char *name = manifest->tensors[i]->name;
-		if (!ck_utf8_valid(name, strlen(name)))
-			return ck_fail(err, "tensor '%s': Python needs names in UTF-8; use ck-rename", name);
-	}
-	size_t keys = ck_meta_count(&manifest->meta) - (ck_meta_get(&manifest->meta, "format").type != CK_VALUE_NONE);
-	if (keys)
-		ck_note(packer->scope, "left out %zu metadata key%s, as the format has no metadata", keys,
-		        ck_plural(keys));
+	if (ck_packer_require_utf8(packer, "Python", err) < 0)
+		return -1;
+	ck_packer_note_lost_metadata(packer);
 	return 0;
 }
 

@@ -18,15 +18,12 @@ static const ck_format *const formats[] = {
 
 const ck_format *ck_format_at(size_t index)
 {
-	for (size_t i = 0; i < CK_COUNT(formats); i++) {
-		if (formats[i] && index-- == 0)
-			return formats[i];
-	}
-	return NULL;
+	return index < CK_COUNT(formats) ? formats[index] : NULL;
 }
 
 #define MAGIC(text) text, sizeof(text) - 1
 #define OLD_GGML(name) "is in the old " name " format, which GGUF replaced; convert the original model again"
+#define NOT_READ(what) "is " what ", a format that ck does not read"
 
 static const struct lookalike {
 	size_t offset;
@@ -47,7 +44,9 @@ static const struct lookalike {
 	{ 0, MAGIC("fmgg"), OLD_GGML("GGMF") },
 	{ 0, MAGIC("tjgg"), OLD_GGML("GGJT") },
 	{ 0, MAGIC("algg"), OLD_GGML("GGLA") },
-	{ 4, MAGIC("TFL3"), "is a TensorFlow Lite model, a format that ck does not read" },
+	{ 4, MAGIC("TFL3"), NOT_READ("a TensorFlow Lite model") },
+	{ 4, MAGIC("ORTM"), NOT_READ("an ONNX Runtime .ort model") },
+	{ 4, MAGIC("ET12"), NOT_READ("an ExecuTorch program") },
 };
 
 static bool all_zeros(const ck_probe *probe)

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "format/formats.h"
 #include "format/shard_name.h"
+#include "format/tensorflow/state.h"
 #include "source/detect.h"
 #include "source/index.h"
 #include "source/roles.h"
@@ -246,6 +247,9 @@ static int note_unread(const folder *dir, const entry *chosen, size_t first_load
 	ck_tally unread = { 0 };
 	for (const entry *file = dir->entries; file < dir->end; file++) {
 		bool alike = file->kind == CK_FILE_SAFETENSORS || file->kind == chosen->kind;
+		/* Such as LLaVA's mm_projector.bin; but not an adapter's second copy. */
+		alike |= file->kind <= CK_FILE_WEIGHTS && file->role != chosen->role &&
+		         ck_file_named_as_pytorch(file->name);
 		if (alike && file != chosen && file->role >= CK_ROLE_ADAPTER &&
 		    !ck_map_get(&read, file->path, strlen(file->path), NULL))
 			ck_tally_add(&unread, file->name, strlen(file->name));
@@ -254,45 +258,6 @@ static int note_unread(const folder *dir, const entry *chosen, size_t first_load
 	if (status >= 0 && unread.count)
 		ck_note(dir->source->scope, "%s: read %s, and not %s", dir->path, chosen->name, unread.names);
 	return status < 0 ? -1 : 0;
-}
-
-/* The last component of the quoted path at `text`, which is in protobuf's text form. The path may be another machine's.
- */
-static void put_last_component(ck_buffer *out, const char *text)
-{
-	while (*text && *text != '"' && *text != '\n') {
-		char c = *text++;
-		if (c == '\\' && strspn(text, "01234567") >= 3) {
-			c = (char)((text[0] & 3) << 6 | (text[1] & 7) << 3 | (text[2] & 7));
-			text += 3;
-		} else if (c == '\\' && *text) {
-			c = *text++;
-		}
-		ck_put(out, &c, 1);
-		if (c == '/' || c == '\\')
-			out->size = 0;
-	}
-}
-
-/* TensorFlow's `checkpoint` file names the latest of the checkpoints beside it. */
-static const char *latest_checkpoint(const folder *dir, const char *state_path, ck_error *err)
-{
-	enum { MAX_STATE_BYTES = 1 << 24 };
-	ck_buffer state = { 0 }, name = { 0 };
-	const char *path = NULL;
-	if (ck_read_text_file(state_path, MAX_STATE_BYTES, &state, err) == 0) {
-		const char *field = strstr(ck_buffer_text(&state), "model_checkpoint_path:");
-		const char *quote = field ? strchr(field, '"') : NULL;
-		put_last_component(&name, quote ? quote + 1 : "");
-		ck_put_text(&name, ".index");
-		if (!quote)
-			ck_error_set(err, CK_ERROR_FAILED, "%s: has no model_checkpoint_path", state_path);
-		else if (ck_buffer_check(&name, err) == 0)
-			path = path_in(dir, ck_buffer_text(&name), err);
-	}
-	ck_buffer_free(&state);
-	ck_buffer_free(&name);
-	return path;
 }
 
 /* Sets `path` to the .index file of a SavedModel or of a folder of TensorFlow checkpoints, or to NULL. */
@@ -308,8 +273,12 @@ static int find_tensorflow(const folder *dir, const char **path, ck_error *err)
 			state = file->path;
 		has_index |= ck_ends_with(file->name, ".index");
 	}
-	*path = state && has_index ? latest_checkpoint(dir, state, err) : NULL;
-	return state && has_index && !*path ? -1 : 0;
+	*path = NULL;
+	if (!state || !has_index)
+		return 0;
+	const char *latest = ck_bundle_latest_index(dir->arena, state, err);
+	*path = latest ? path_in(dir, latest, err) : NULL;
+	return *path ? 0 : -1;
 }
 
 static int load_folder(folder *dir, ck_error *err)

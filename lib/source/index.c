@@ -1,4 +1,4 @@
-/* Hugging Face's shard index: {"weight_map": {TENSOR: FILE, ...}}. */
+/* A shard index. Hugging Face's is {"weight_map": {TENSOR: FILE, ...}}; Keras's maps each layer to a list of files. */
 #include "source/index.h"
 
 #include <errno.h>
@@ -25,6 +25,7 @@ typedef struct shard_index {
 	ck_buffer shard_list; /* of shard */
 	shard *shards;
 	size_t count;
+	bool lists_layers;
 	ck_map by_name;   /* the shards' */
 	ck_map by_tensor; /* the names in the weight map */
 } shard_index;
@@ -90,19 +91,17 @@ static int parse_index(shard_index *index, ck_blob *file, ck_error *err)
 	return index->path ? 0 : ck_fail(err, "is a shard index; give its path, so that the shards can be found");
 }
 
-/* By the name alone: the Hugging Face cache makes each shard a link to a file elsewhere. */
-static bool leaves_folder(const char *name)
+static int add_shard(shard_index *index, const ck_json *entry, const ck_json *file, ck_error *err)
 {
-	return name[0] == '/' || strcmp(name, "..") == 0 || ck_starts_with(name, "../") || strstr(name, "/../") ||
-	       ck_ends_with(name, "/..");
-}
-
-static int add_shard(shard_index *index, const char *name, size_t size, ck_error *err)
-{
+	size_t size;
+	const char *name = ck_json_string(file, &size);
+	if (!name || !size || strlen(name) != size)
+		return ck_fail(err, "tensor '%s': its shard is not a file name", ck_json_key(entry, NULL));
 	int added = ck_map_add(&index->by_name, name, size, 0, err);
 	if (added <= 0)
 		return added;
-	if (leaves_folder(name))
+	/* By the name alone: the Hugging Face cache makes each shard a link to a file elsewhere. */
+	if (ck_path_leaves_folder(name))
 		return ck_fail(err, "the shard '%s' is outside the index's folder", name);
 	const char *slash = strrchr(index->path, '/');
 	const char *folder = slash ? index->path : "./";
@@ -120,12 +119,13 @@ static int compare_shards(const void *a, const void *b)
 static int list_shards(shard_index *index, ck_error *err)
 {
 	for (const ck_json *entry = NULL; (entry = ck_json_next(index->weight_map, entry));) {
-		size_t size;
-		const char *name = ck_json_string(entry, &size);
-		if (!name || !size || strlen(name) != size)
-			return ck_fail(err, "tensor '%s': its shard is not a file name", ck_json_key(entry, NULL));
-		if (add_shard(index, name, size, err) < 0)
+		bool is_list = ck_json_type_of(entry) == CK_JSON_ARRAY && ck_json_count(entry);
+		if (!is_list && add_shard(index, entry, entry, err) < 0)
 			return -1;
+		for (const ck_json *file = NULL; is_list && (file = ck_json_next(entry, file));)
+			if (add_shard(index, entry, file, err) < 0)
+				return -1;
+		index->lists_layers |= is_list;
 	}
 	index->shards = (shard *)index->shard_list.data;
 	index->count = index->shard_list.size / sizeof(shard);
@@ -199,8 +199,9 @@ static int load_index(ck_source *source, shard_index *index, ck_blob *file, ck_e
 		return ck_context(err, "%s", name);
 	if (load_shards(source, index, err) < 0)
 		return -1;
-	/* A key changes the names. */
-	return !source->options->key && check_agreement(index, err) < 0 ? ck_context(err, "%s", name) : 0;
+	if (source->options->key || index->lists_layers) /* the index then has other names than the tensors */
+		return 0;
+	return check_agreement(index, err) < 0 ? ck_context(err, "%s", name) : 0;
 }
 
 int ck_source_index(ck_source *source, ck_blob *file, const char *path, ck_error *err)

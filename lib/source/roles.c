@@ -18,12 +18,17 @@ ck_file_role ck_file_role_of(const char *name)
 {
 	if (matches(name, "adapter_model.*\0"))
 		return CK_ROLE_ADAPTER;
-	if (matches(name, "consolidated.*\0"))
+	if (matches(name, "consolidated.*\0openvino_model.*\0"))
 		return CK_ROLE_VARIANT;
 	if (!matches(name, "model.*\0pytorch_model.*\0diffusion_pytorch_model.*\0"))
 		return CK_ROLE_OTHER;
 	const char *after_extension = strchr(strchr(name, '.') + 1, '.');
 	return !after_extension || strcmp(after_extension, ".index.json") == 0 ? CK_ROLE_MAIN : CK_ROLE_VARIANT;
+}
+
+bool ck_file_named_as_pytorch(const char *name)
+{
+	return matches(name, "*.bin\0*.pt\0*.pth\0*.ckpt\0*.distcp\0");
 }
 
 ck_file_kind ck_file_kind_of(const char *name)
@@ -32,14 +37,14 @@ ck_file_kind ck_file_kind_of(const char *name)
 	                  "sampler[._]*\0trainer_state*\0custom_checkpoint_*\0*_optim_states.pt\0"
 	                  "tokenizer*\0*.onnx[._]data\0"))
 		return CK_FILE_NOT_WEIGHTS;
-	if (matches(name, "*.index.json\0*.index.*.json\0"))
+	if (matches(name, "*.index.json\0*.index.*.json\0*.weights.json\0"))
 		return matches(name, "*.safetensors.*\0") ? CK_FILE_SAFETENSORS_INDEX : CK_FILE_OTHER_INDEX;
 	if (matches(name, "*.safetensors\0"))
 		return CK_FILE_SAFETENSORS;
 	if (matches(name, "*pytorch_model*.bin\0"))
 		return CK_FILE_BIN;
-	if (matches(name,
-	            "*.bin\0*.pt\0*.pth\0*.ckpt\0*.gguf\0*.onnx\0*.h5\0*.hdf5\0*.keras\0*.np[yz]\0*.fdl\0*.cks\0"))
+	if (ck_file_named_as_pytorch(name) ||
+	    matches(name, "*.gguf\0*.onnx\0*.h5\0*.hdf5\0*.keras\0*.np[yz]\0*.fdl\0*.cks\0"))
 		return CK_FILE_WEIGHTS;
 	return CK_FILE_UNKNOWN;
 }

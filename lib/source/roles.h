@@ -2,6 +2,8 @@
 #ifndef CK_SOURCE_ROLES_H
 #define CK_SOURCE_ROLES_H
 
+#include <stdbool.h>
+
 /* In order of preference. */
 typedef enum ck_file_kind {
 	CK_FILE_SAFETENSORS_INDEX,
@@ -23,5 +25,6 @@ typedef enum ck_file_role {
 /* `name` has no folder, and no shard number. */
 ck_file_kind ck_file_kind_of(const char *name);
 ck_file_role ck_file_role_of(const char *name);
+bool ck_file_named_as_pytorch(const char *name);
 
 #endif

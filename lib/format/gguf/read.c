@@ -1,10 +1,10 @@
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/cursor.h"
 #include "blob/scanner.h"
 #include "format/formats.h"
 #include "format/gguf/gguf.h"
-#include "format/truncation.h"
 
 enum {
 	MAX_KEYS = 1 << 20,
@@ -47,18 +47,6 @@ static int read_count(ck_scanner *in, const char *what, uint64_t limit, uint64_t
 	return 0;
 }
 
-static const char *scan_name(ck_scanner *in, uint64_t *size, ck_error *err)
-{
-	if (ck_scan_uint(in, 8, size, err) < 0)
-		return NULL;
-	if (*size > CK_MAX_NAME_BYTES) {
-		ck_error_set(err, CK_ERROR_FAILED, "a name of %" PRIu64 " bytes exceeds the limit of %d", *size,
-		             CK_MAX_NAME_BYTES);
-		return NULL;
-	}
-	return *size ? (const char *)ck_scan(in, *size, err) : "";
-}
-
 static int check_header_size(const ck_scanner *in, ck_error *err)
 {
 	return in->offset > CK_MAX_MANIFEST_BYTES ? ck_fail(err, "the header exceeds the limit of 512 MiB") : 0;
@@ -88,17 +76,17 @@ static int skip_values(ck_scanner *in, uint64_t type, uint64_t count, int depth,
 	return 0;
 }
 
-static int skip_key(ck_scanner *in, ck_error *err)
+static int skip_keys(ck_scanner *in, uint64_t count, ck_error *err)
 {
-	uint64_t size, type;
-	const char *name = scan_name(in, &size, err);
-	if (!name)
-		return -1;
-	char key[100] = { 0 };
-	memcpy(key, name, ck_min(size, sizeof key - 1));
-	if (ck_scan_uint(in, 4, &type, err) < 0 || skip_values(in, type, 1, 0, err) < 0)
-		return ck_context(err, "key '%s'", key);
-	return 0;
+	ck_buffer key = { 0 };
+	int status = 0;
+	for (uint64_t i = 0, type; status == 0 && i < count; i++) {
+		status = ck_scan_name(in, 8, &key, err);
+		if (status == 0 && (ck_scan_uint(in, 4, &type, err) < 0 || skip_values(in, type, 1, 0, err) < 0))
+			status = ck_context(err, "key '%s'", ck_buffer_text(&key));
+	}
+	ck_buffer_free(&key);
+	return status;
 }
 
 static int take_key(ck_reader *reader, ck_cursor *in, ck_error *err)
@@ -127,10 +115,8 @@ static int take_key(ck_reader *reader, ck_cursor *in, ck_error *err)
 static int read_keys(ck_reader *reader, ck_scanner *in, uint64_t count, ck_error *err)
 {
 	uint64_t start = in->offset;
-	for (uint64_t i = 0; i < count; i++) {
-		if (skip_key(in, err) < 0)
-			return -1;
-	}
+	if (skip_keys(in, count, err) < 0)
+		return -1;
 	size_t size = in->offset - start;
 	void *bytes = ck_alloc(&reader->scope->arena, size + 1, 1, err);
 	if (!bytes || ck_blob_read(reader->file, start, size, bytes, NULL, err) < 0)
@@ -170,19 +156,13 @@ static int read_description(ck_scanner *in, description *out, ck_error *err)
 
 static int read_tensor(ck_reader *reader, ck_scanner *in, ck_buffer *name, extent *out, ck_error *err)
 {
-	uint64_t size;
-	const char *text = scan_name(in, &size, err);
-	if (!text)
+	if (ck_scan_name(in, 8, name, err) < 0)
 		return ck_context(err, "tensor %zu", reader->manifest->count + 1);
-	name->size = 0;
-	ck_put(name, text, size);
-	if (ck_buffer_check(name, err) < 0)
-		return -1;
 	description found;
 	if (read_description(in, &found, err) < 0)
 		return ck_context(err, "tensor '%s'", ck_buffer_text(name));
 	out->offset = found.offset;
-	out->tensor = ck_reader_add(reader, name->data, size, found.dtype, found.rank, found.shape, err);
+	out->tensor = ck_reader_add(reader, name->data, name->size, found.dtype, found.rank, found.shape, err);
 	return out->tensor ? 0 : -1;
 }
 

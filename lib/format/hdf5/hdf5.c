@@ -81,9 +81,8 @@ static int add_dataset(listing *l, const char *name, size_t name_size, ck_error 
 	if (!tensor)
 		return -1;
 	tensor->data = stored_data(l, tensor, &dataset, err);
-	size_t width = dtype == CK_C64 ? 4 : ck_dtype_block_bytes(dtype);
-	if (dataset.big_endian && width > 1)
-		tensor->data = ck_blob_swapped(l->reader->scope, tensor->data, width, err);
+	if (dataset.big_endian)
+		tensor->data = ck_from_big_endian(l->reader->scope, tensor->data, dtype, err);
 	return tensor->data ? 0 : ck_context(err, "tensor '%s'", tensor->name);
 }
 

@@ -6,8 +6,6 @@
 #include "codec/zip.h"
 #include "format/formats.h"
 #include "format/numpy/header.h"
-#include "format/tally.h"
-#include "format/truncation.h"
 
 static const char skipped_arrays[] = "array(s) of strings, objects or records";
 
@@ -40,8 +38,7 @@ static ck_blob *in_standard_order(ck_scope *scope, ck_blob *stored, const npy_he
 			strides[axis] = stride;
 		stored = ck_blob_strided(scope, stored, header->width, 0, header->rank, header->shape, strides, err);
 	}
-	size_t number_width = header->dtype == CK_C64 ? header->width / 2 : header->width;
-	return header->big_endian && number_width > 1 ? ck_blob_swapped(scope, stored, number_width, err) : stored;
+	return header->big_endian ? ck_from_big_endian(scope, stored, header->dtype, err) : stored;
 }
 
 /* `data` is all that follows the header. */
@@ -124,17 +121,26 @@ static int read_member_header(npz *self, const ck_zip_member *member, npy_header
 	                                                                 : 0;
 }
 
+/* np.load goes by a member's content, and some writers leave the suffix out. */
+static bool starts_as_array(npz *self, const ck_zip_member *member)
+{
+	self->head.size = 0;
+	return ck_zip_read(&self->zip, member, NPY_PREAMBLE_BYTES, &self->head, &(ck_error){ 0 }) == 0 &&
+	       npy_has_magic(self->head.data, self->head.size);
+}
+
 static int read_member(npz *self, const ck_zip_member *member, ck_error *err)
 {
 	ck_reader *reader = self->reader;
 	if (ck_ends_with(member->name, "/") || ck_starts_with(member->name, "__MACOSX/"))
 		return 0;
-	if (!ck_ends_with(member->name, ".npy")) {
+	bool has_suffix = ck_ends_with(member->name, ".npy");
+	if (!has_suffix && !starts_as_array(self, member)) {
 		ck_tally_add(&self->other_members, member->name, member->name_size);
 		return 0;
 	}
 	npy_header header;
-	size_t size = 0, name_size = member->name_size - strlen(".npy");
+	size_t size = 0, name_size = member->name_size - (has_suffix ? strlen(".npy") : 0);
 	if (read_member_header(self, member, &header, &size, err) < 0)
 		return -1;
 	if (!is_tensor(&header)) {
@@ -163,8 +169,8 @@ static int fail_as_other_zip(const npz *self, ck_error *err)
 				return ck_fail(err, "is %s", kinds[k].what);
 	const ck_tally *held = &self->other_members;
 	return ck_fail(err,
-	               "is a zip archive, but not in a checkpoint format; unpack it first. It holds %zu file%s: %s%s",
-	               held->count, ck_plural(held->count), held->names, ck_tally_more(held));
+	               "is a zip archive, but not in a checkpoint format; unpack it first. It holds %zu file%s: %s",
+	               held->count, ck_plural(held->count), held->names);
 }
 
 static int read_members(npz *self, ck_error *err)
@@ -177,7 +183,7 @@ static int read_members(npz *self, ck_error *err)
 	if (!self->reader->manifest->count && !self->other_arrays.count && self->other_members.count)
 		return fail_as_other_zip(self, err);
 	ck_reader_note_skipped(self->reader, &self->other_arrays, skipped_arrays);
-	ck_reader_note_skipped(self->reader, &self->other_members, "member(s) that are not .npy files");
+	ck_reader_note_skipped(self->reader, &self->other_members, "member(s) that are not arrays");
 	return 0;
 }
 

@@ -23,9 +23,7 @@ static int check_name(const ck_manifest *manifest, const char *name, ck_error *e
 
 static int arrange(ck_packer *packer, ck_error *err)
 {
-	ck_manifest *manifest = packer->manifest;
-	if (ck_manifest_index(manifest, err) < 0)
-		return -1;
+	const ck_manifest *manifest = packer->manifest;
 	for (size_t i = 0; i < manifest->count; i++)
 		if (check_name(manifest, manifest->tensors[i]->name, err) < 0)
 			return ck_context(err, "tensor '%s' needs ck-rename", manifest->tensors[i]->name);

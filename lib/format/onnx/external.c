@@ -2,14 +2,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "base/text.h"
 #include "format/onnx/onnx.h"
-
-static bool climbs(const char *location)
-{
-	return *location == '/' || !strcmp(location, "..") || ck_starts_with(location, "../") ||
-	       strstr(location, "/../") || ck_ends_with(location, "/..");
-}
 
 /* Cuts the last component off a resolved path, and returns it. */
 static const char *cut_last(char *path)
@@ -41,7 +34,7 @@ static bool belongs(const char *folder, char *model, char *data)
 
 static ck_blob *open_beside(ck_reader *reader, const char *location, ck_error *err)
 {
-	if (climbs(location)) {
+	if (ck_path_leaves_folder(location)) {
 		ck_fail(err, "external data '%s' is outside the model's folder", location);
 		return NULL;
 	}
@@ -65,7 +58,7 @@ static ck_blob *open_beside(ck_reader *reader, const char *location, ck_error *e
 		ck_fail(err, "external data '%s' is a link to outside the model's folder", location);
 		return NULL;
 	}
-	return ck_blob_open(reader->scope, path, err);
+	return ck_reader_open_data(reader, path, err);
 }
 
 ck_blob *ck_onnx_data_file(ck_onnx *onnx, const char *location, ck_error *err)

@@ -2,7 +2,8 @@
 #include "format/formats.h"
 #include "format/onnx/onnx.h"
 
-enum { MODEL_IR_VERSION = 1, MODEL_GRAPH = 7, MODEL_FUNCTION = 25 };
+enum { MODEL_IR_VERSION = 1, MODEL_GRAPH = 7, MODEL_TRAINING = 20, MODEL_FUNCTION = 25 };
+enum { TRAINING_INITIALIZATION = 1, TRAINING_ALGORITHM = 2 };
 enum { FUNCTION_NAME = 1, FUNCTION_NODE = 7 };
 enum { GRAPH_NODE = 1, GRAPH_INITIALIZER = 5, GRAPH_SPARSE_INITIALIZER = 15 };
 enum { NODE_OUTPUT = 2, NODE_OP_TYPE = 4, NODE_ATTRIBUTE = 5 };
@@ -188,12 +189,31 @@ static int read_function(ck_onnx *onnx, ck_onnx_span function, ck_error *err)
 	return more;
 }
 
+/* Its graphs hold an optimizer's state, and count as subgraphs. */
+static int read_training(ck_onnx *onnx, ck_onnx_span training, size_t index, ck_error *err)
+{
+	for (uint32_t number = TRAINING_INITIALIZATION; number <= TRAINING_ALGORITHM; number++) {
+		ck_onnx_span graph;
+		onnx->name.size = 0;
+		ck_put_format(&onnx->name, "training_info.%zu.%s.", index,
+		              number == TRAINING_ALGORITHM ? "algorithm" : "initialization");
+		if (ck_onnx_find(&onnx->scanner, training, number, &graph, err) < 0 ||
+		    read_graph(onnx, graph, 1, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 static int read_model(ck_onnx *onnx, ck_error *err)
 {
 	ck_onnx_span model = { 0, onnx->reader->file->size };
 	ck_onnx_field field;
 	int more;
-	for (; (more = ck_onnx_next(&onnx->scanner, &model, &field, err)) > 0; onnx->name.size = 0) {
+	for (size_t trainings = 0; (more = ck_onnx_next(&onnx->scanner, &model, &field, err)) > 0;
+	     onnx->name.size = 0) {
+		if (ck_pb_is(&field.head, MODEL_TRAINING, CK_PB_BYTES) &&
+		    read_training(onnx, field.content, trainings++, err) < 0)
+			return -1;
 		if (ck_pb_is(&field.head, MODEL_GRAPH, CK_PB_BYTES) && read_graph(onnx, field.content, 0, err) < 0)
 			return -1;
 		if (ck_pb_is(&field.head, MODEL_FUNCTION, CK_PB_BYTES) && read_function(onnx, field.content, err) < 0)

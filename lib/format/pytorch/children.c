@@ -56,10 +56,15 @@ static int visit_items(torch_walk *walk, const ck_py *container)
 	if (!container || (container->kind != CK_PY_DICT && !ck_py_is_sequence(container)))
 		return 0;
 	size_t stride = container->kind == CK_PY_DICT ? 2 : 1;
-	for (size_t i = 0; i < container->count; i += stride)
-		if (visit_named(walk, stride == 2 ? container->items[i] : NULL, i / stride,
-		                container->items[i + stride - 1]) < 0)
+	for (size_t i = 0; i < container->count; i += stride) {
+		ck_py *key = stride == 2 ? container->items[i] : NULL;
+		if (visit_named(walk, key, i / stride, container->items[i + stride - 1]) < 0)
 			return -1;
+		/* An optimizer's state is keyed by its parameters. */
+		if (key && walk->everything && torch_is_tensor(walk->file, key) &&
+		    visit_named(walk, key, i / 2, key) < 0)
+			return -1;
+	}
 	return 0;
 }
 

@@ -2,7 +2,6 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "format/pytorch/walk.h"
-#include "format/tally.h"
 
 enum mark {
 	ON_PATH = 1, /* going in again would be a cycle */
@@ -111,13 +110,12 @@ static int note_other_entries(flattener *self, const ck_py *root)
 	ck_reader *reader = self->walk.file->reader;
 	if (with_tensors.count)
 		ck_note(reader->scope,
-		        "%s: read only 'state_dict', and left out %zu tensor%s in: %s%s (--key picks another entry, "
+		        "%s: read only 'state_dict', and left out %zu tensor%s in: %s (--key picks another entry, "
 		        "and --key . reads all)",
-		        reader->name, self->tensors.count, ck_plural(self->tensors.count), with_tensors.names,
-		        ck_tally_more(&with_tensors));
+		        reader->name, self->tensors.count, ck_plural(self->tensors.count), with_tensors.names);
 	else if (all.count)
-		ck_note(reader->scope, "%s: read only 'state_dict'; there are no tensors in the rest: %s%s",
-		        reader->name, all.names, ck_tally_more(&all));
+		ck_note(reader->scope, "%s: read only 'state_dict'; there are no tensors in the rest: %s", reader->name,
+		        all.names);
 	return 0;
 }
 
@@ -125,11 +123,11 @@ static int fail_without_tensors(const flattener *self, const char *key)
 {
 	ck_error *err = self->walk.err;
 	if (self->tensors.count)
-		ck_fail(err, "found no tensors but some that a state_dict() leaves out, which --key can pick: %s%s",
-		        self->tensors.names, ck_tally_more(&self->tensors));
+		ck_fail(err, "found no tensors but some that a state_dict() leaves out, which --key can pick: %s",
+		        self->tensors.names);
 	else if (self->arrays.count)
-		ck_fail(err, "found no tensors, only NumPy arrays, which ck does not read from a pickle: %s%s",
-		        self->arrays.names, ck_tally_more(&self->arrays));
+		ck_fail(err, "found no tensors, only NumPy arrays, which ck does not read from a pickle: %s",
+		        self->arrays.names);
 	else
 		ck_fail(err, "found no tensors");
 	return key ? ck_context(err, "in '%s' (--key . reads the whole pickle)", key) : -1;

@@ -7,7 +7,6 @@
 #include "codec/pickle_opcodes.h"
 #include "format/formats.h"
 #include "format/pytorch/torch.h"
-#include "format/truncation.h"
 
 enum { LAYOUT_VERSION = 1001, MAGIC_WITHIN = 32, COUNT_BYTES = 8 };
 

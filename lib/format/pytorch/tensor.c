@@ -177,10 +177,9 @@ static int find_view(torch_file *file, const ck_py *value, torch_view *view, ck_
 static ck_blob *view_bytes(torch_file *file, const torch_view *view, ck_error *err)
 {
 	ck_scope *scope = file->reader->scope;
-	size_t width = view->type->width, number_width = view->type->dtype == CK_C64 ? width / 2 : width;
-	ck_blob *bytes =
-		ck_blob_strided(scope, view->storage, width, view->first, view->rank, view->shape, view->strides, err);
-	return file->big_endian && number_width > 1 ? ck_blob_swapped(scope, bytes, number_width, err) : bytes;
+	ck_blob *bytes = ck_blob_strided(scope, view->storage, view->type->width, view->first, view->rank, view->shape,
+	                                 view->strides, err);
+	return file->big_endian ? ck_from_big_endian(scope, bytes, view->type->dtype, err) : bytes;
 }
 
 int torch_add_tensor(torch_file *file, const ck_py *value, const char *name, size_t name_size, ck_error *err)

@@ -13,7 +13,8 @@ typedef int torch_visit_fn(torch_walk *walk, ck_py *child);
 struct torch_walk {
 	torch_file *file;
 	torch_visit_fn *visit;
-	bool everything; /* also visits what a state_dict() leaves out, and the attributes of tensors and containers */
+	bool everything; /* also visits what a state_dict() leaves out, keys, and attributes of tensors and containers
+	                  */
 	bool leaves;     /* also visits numbers, text and the like */
 	ck_buffer path;  /* each name is followed by a dot */
 	size_t depth;

@@ -1,10 +1,10 @@
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/bytes.h"
 #include "codec/json.h"
 #include "format/formats.h"
 #include "format/safetensors/safetensors.h"
-#include "format/truncation.h"
 
 enum { LENGTH_BYTES = 8 };
 

@@ -20,16 +20,12 @@ static bool holds(ck_dtype dtype)
 	return ck_safetensors_dtype_name(dtype) != NULL;
 }
 
-static int check_names(const ck_manifest *manifest, ck_error *err)
+static int check_names(const ck_packer *packer, ck_error *err)
 {
-	for (size_t i = 0; i < manifest->count; i++) {
-		const char *name = manifest->tensors[i]->name;
-		if (strcmp(name, CK_SAFETENSORS_METADATA) == 0)
-			return ck_fail(err, "tensor '%s': safetensors reserves this name; use ck-rename", name);
-		if (!ck_utf8_valid(name, strlen(name)))
-			return ck_fail(err, "tensor '%s': safetensors needs names in UTF-8; use ck-rename", name);
-	}
-	return 0;
+	if (ck_manifest_find(packer->manifest, CK_SAFETENSORS_METADATA))
+		return ck_fail(err,
+		               "tensor '" CK_SAFETENSORS_METADATA "': safetensors reserves this name; use ck-rename");
+	return ck_packer_require_utf8(packer, "safetensors", err);
 }
 
 /* safetensors has only strings, so any other value becomes its JSON text. */
@@ -158,7 +154,7 @@ static int plan_files(ck_packer *packer, ck_shard_set *files, ck_error *err)
 static int arrange(ck_packer *packer, ck_error *err)
 {
 	safetensors_state *state = packer->state = ck_alloc(&packer->scope->arena, 1, sizeof *state, err);
-	if (!state || check_names(packer->manifest, err) < 0)
+	if (!state || check_names(packer, err) < 0)
 		return -1;
 	if (packer->split_bytes && !packer->manifest->count)
 		return ck_fail(err, "there are no tensors to make shards of");

@@ -116,7 +116,7 @@ static int open_shard(bundle *b, uint64_t shard, ck_error *err)
 	b->shard_paths[shard] = ck_print(&b->reader->scope->arena, err, "%.*s.data-%05" PRIu64 "-of-%05" PRIu64,
 	                                 (int)prefix, path, shard, b->shard_count);
 	if (b->shard_paths[shard])
-		b->shards[shard] = ck_blob_open(b->reader->scope, b->shard_paths[shard], err);
+		b->shards[shard] = ck_reader_open_data(b->reader, b->shard_paths[shard], err);
 	return b->shards[shard] ? 0 : -1;
 }
 
@@ -138,8 +138,7 @@ static ck_blob *entry_data(bundle *b, const entry *e, const ck_tensor *tensor, u
 	}
 	const char *label = ck_print(&scope->arena, err, "%s: tensor '%s'", path, tensor->name);
 	data = label ? ck_blob_checked(scope, data, CK_CRC32C, e->crc, label, err) : NULL;
-	size_t width = tensor->dtype == CK_C64 ? 4 : ck_dtype_block_bytes(tensor->dtype);
-	return b->big_endian && width > 1 ? ck_blob_swapped(scope, data, width, err) : data;
+	return b->big_endian ? ck_from_big_endian(scope, data, tensor->dtype, err) : data;
 }
 
 static int parse_extents(ck_cursor message, size_t rank, ck_bundle_slice *slice, ck_error *err)
