@@ -31,6 +31,7 @@ typedef struct ck_probe {
 	const uint8_t *head;
 	size_t size;
 	ck_blob *file;
+	const char *path; /* may be NULL; only to explain a file that is in no format */
 } ck_probe;
 
 typedef struct ck_format {

@@ -37,7 +37,7 @@ static int read_seekable(ck_source *source, ck_reader *reader, ck_blob *file, ck
 	if (!file)
 		return -1;
 	uint8_t head[CK_PROBE_BYTES];
-	ck_probe probe = { head, ck_min(file->size, sizeof head), file };
+	ck_probe probe = { head, ck_min(file->size, sizeof head), file, reader->path };
 	reader->file = file;
 	reader->stem = stem_of(&source->scope->arena, reader->path, err);
 	if (!reader->stem || ck_blob_read(file, 0, probe.size, head, NULL, err) < 0)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 load helpers
-load expected
+load formats
 
 H5=$FIXTURES/hdf5
 
@@ -17,18 +17,24 @@ copy_ck() {
 
 @test "datasets read as h5py reads them" {
 	needs_helper
-	for name in default latest scaled summed; do
-		reads_as "$H5/$name.h5" "$H5/$name.h5"
-	done
+	reads_as_expected "$H5"
 	notes 'skipped 1 dataset.*: text.*skipped 1 soft.*: link' "$H5/default.h5"
 }
 
-@test ".keras archives read, stored or deflated, from a pipe too" {
+@test ".keras archives read, stored or deflated" {
 	needs_helper
-	for file in stored.keras deflated.keras latest.h5; do
-		reads_as "$H5/latest.h5" "$H5/$file"
-		equal "$(digest -q < <(cat "$H5/$file"))" "$(head -n 1 "$H5/latest.h5.expected")"
-	done
+	reads_as "$H5/latest.h5" "$H5/stored.keras"
+	reads_as "$H5/latest.h5" "$H5/deflated.keras"
+}
+
+@test "Keras's shard index leads to its files" {
+	needs_helper
+	cp "$H5/latest.h5" m_00000.weights.h5
+	cp "$H5/summed.h5" m_00001.weights.h5
+	echo '{"weight_map": {"/types": ["m_00000.weights.h5", "m_00001.weights.h5"]}}' >m.weights.json
+	equal "$(digest -q .)" "$(digest -q "$H5"/{latest,summed}.h5)"
+	rm m_00001.weights.h5
+	fails 'missing: m_00001.weights.h5' ck-list m.weights.json
 }
 
 @test "other files and unknown filters are refused by name" {
@@ -48,7 +54,7 @@ copy_ck() {
 	LC_ALL=C sed 's/WEIGHTS!/WEIGHTS?/' "$H5/summed.h5" >flipped.h5
 	fails "flipped.h5: tensor 'w': .*checksum is wrong" ck-dump --raw flipped.h5
 	cp "$H5/latest.h5" index.h5
-	patch_bytes index.h5 $(($(grep -abo FADB index.h5 | head -n 1 | cut -d: -f1) + 15)) '\x55'
+	patch_bytes index.h5 $(($(offset_of index.h5 FADB) + 15)) '\x55'
 	fails 'index.h5: .*checksum is wrong' ck-list index.h5
 }
 

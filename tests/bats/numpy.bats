@@ -1,32 +1,40 @@
 #!/usr/bin/env bats
 load helpers
-load expected
+load formats
 
 NP=$FIXTURES/numpy
 
-@test "numpy: every version, dtype and order reads as numpy reads it" {
+@test "every version, dtype and order reads as numpy reads it" {
 	reads_as_expected "$NP"
 }
 
-@test "numpy: an untyped array needs a type of its size" {
+@test "an untyped array needs a type of its size" {
 	fails 'bfloat16.*--untyped bf16' ck-list "$NP/bf16.npy"
 	fails '2 bytes each, so --untyped f32 does not fit' ck-list --untyped f32 "$NP/bf16.npy"
 }
 
-@test "numpy: what is left out is noted" {
+@test "what is left out is noted" {
 	exits 0 'skipped 2 array.*: text, record$' ck-list "$NP/mixed.npz"
 	cat "$NP/v1.npy" "$NP/v3.npy" >two.npy
 	exits 0 "ignored 130 bytes after the array 'two'" ck-list two.npy
 }
 
-@test "numpy: what cannot be read is refused with the cause" {
+@test "what cannot be read is refused with the cause" {
 	fails "'z.npy': unsupported dtype '<c16'" ck-list "$NP/c128.npz"
 	fails 'pickled Python objects' ck-list "$NP/objects.npy"
 	fails "'v1.npy': it is compressed with LZMA" ck-list "$NP/lzma.npz"
-	fails 'zip archive.*holds 1 file: notes.txt' ck-list "$NP/other.zip"
 }
 
-@test "numpy: a bad header is refused" {
+@test "two archives in one file are refused" {
+	cat "$NP/mixed.npz" "$NP/mixed.npz" >twice.npz
+	fails 'several saves in one file' ck-list twice.npz
+}
+
+@test "another zip archive is refused, with the first few of its files" {
+	fails 'holds 4 files: a.txt, b.txt, c.txt, \.\.\.$' ck-list "$NP/other.zip"
+}
+
+@test "a bad header is refused" {
 	cp "$NP/v1.npy" bad.npy
 	patch_bytes bad.npy "$(offset_of bad.npy False)" f
 	fails 'header is malformed' ck-list bad.npy
@@ -36,7 +44,7 @@ NP=$FIXTURES/numpy
 	fails 'header of [0-9]+ bytes is over the limit' ck-list bad.npy
 }
 
-@test "numpy: a cut file says how much is missing" {
+@test "a cut file says how much is missing" {
 	head -c -5 "$NP/v1.npy" >cut.npy
 	fails '5 of its 48 bytes are missing' ck-list cut.npy
 	head -c 100 "$NP/v1.npy" >cut.npy
@@ -45,7 +53,7 @@ NP=$FIXTURES/numpy
 	fails 'truncated.*at least 32 more' ck-list cut.npz
 }
 
-@test "numpy: a changed byte in an .npz is found without --verify" {
+@test "a changed byte in an .npz is found without --verify" {
 	cp "$NP/dtypes.npz" value.npz
 	patch_bytes value.npz 200 '\x55\xaa'
 	fails "value.npz: .*'f8.*CRC" ck-extract value.npz

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 load helpers
-load expected
+load formats
 
 ONNX=$FIXTURES/onnx
 
@@ -11,20 +11,16 @@ relocated() {
 }
 
 @test "raw, typed and external initializers read as onnx reads them" {
-	for name in raw typed external constants; do
-		reads_as "$ONNX/$name.onnx" "$ONNX/$name.onnx"
-	done
+	reads_as_expected "$ONNX"
 }
 
-@test "a model reads from a pipe, unless its data is external" {
-	equal "$(digest < <(cat "$ONNX/typed.onnx"))" "$(head -n 1 "$ONNX/typed.onnx.expected")"
+@test "a model on a pipe cannot have external data" {
 	fails "'weights.bin': give the model by its path" ck-list < <(cat "$ONNX/external.onnx")
 }
 
-@test "constants and subgraphs are noted, and read on request" {
+@test "constants and subgraphs are noted" {
 	notes 'skipped 3 .*--onnx-constants.*: c, ints, y.then_branch.w' "$ONNX/constants.onnx"
 	notes 'skipped 1 string.*: labels' "$ONNX/constants.onnx"
-	reads_as "$ONNX/with-constants" --onnx-constants "$ONNX/constants.onnx"
 }
 
 @test "external data comes only from the model's folder" {
@@ -67,6 +63,8 @@ relocated() {
 	fails 'weights.bin: No such file' ck-list external.onnx
 	head -c 100 "$ONNX/weights.bin" >weights.bin
 	fails 'weights.bin: needs .*truncated' ck-list external.onnx
+	printf 'version https://git-lfs.github.com/spec/v1\n%999s' '' >weights.bin
+	fails 'weights.bin: is a Git LFS pointer' ck-list external.onnx
 	head -c 500 "$ONNX/raw.onnx" >cut.onnx
 	fails 'cut.onnx: needs .*truncated' ck-list cut.onnx
 }

@@ -1,19 +1,14 @@
 #!/usr/bin/env bats
 load helpers
-load expected
+load formats
 
 PT=$FIXTURES/pytorch
 
-@test "pytorch: every layout and key reads as torch reads it" {
+@test "every layout and key reads as torch reads it" {
 	reads_as_expected "$PT"
 }
 
-@test "pytorch: a pipe reads as the file does" {
-	equal "$(cat <"$PT/deflated.pt" | digest)" "$(digest "$PT/deflated.pt")"
-	equal "$(cat <"$PT/legacy.pth" | digest)" "$(digest "$PT/legacy.pth")"
-}
-
-@test "pytorch: what is left out is noted, and nothing else is" {
+@test "what is left out is noted, and nothing else is" {
 	exits 0 "read only 'state_dict', and left out 2 tensors in: ema, ema.0.99" ck-list "$PT/training.ckpt"
 	exits 0 'skipped 2 tensor.*: cache, plain$' ck-list "$PT/module.pt"
 	exits 0 'skipped 1 tensor.*: plain$' ck-list "$PT/script.pt"
@@ -23,29 +18,29 @@ PT=$FIXTURES/pytorch
 	exits 0 'left out another checkpoint' ck-list twice.pth
 }
 
-@test "pytorch: a wrong key lists the right ones" {
+@test "a wrong key lists the right ones" {
 	fails "no such key 'model': the top level has 'epoch', 'state_dict', 'ema', 'ema.0.99'" \
 		ck-list --key model "$PT/training.ckpt"
 	fails "'state_dict' has 'encoder.w', 'encoder.b', 'head'" ck-list --key state_dict.enc "$PT/training.ckpt"
 	fails "in 'epoch'.*found no tensors" ck-list --key epoch "$PT/training.ckpt"
 }
 
-@test "pytorch: a pickle is not executed" {
+@test "a pickle is not executed" {
 	equal "$(names --key command "$PT/odd.pt")" w
 	[ ! -e executed ]
 }
 
-@test "pytorch: tensors inside an unknown object go by attribute" {
+@test "tensors inside an unknown object go by attribute" {
 	equal "$(names --key object "$PT/odd.pt")" weights.0
 }
 
-@test "pytorch: cycles end, and sharing and nesting are limited" {
+@test "cycles end, and sharing and nesting are limited" {
 	equal "$(names --key cycle "$PT/odd.pt")" w
 	fails 'over the limit of [0-9]+ steps' ck-list --key shared "$PT/odd.pt"
 	fails 'nested deeper than the limit of 1000' ck-list "$PT/deep.pth"
 }
 
-@test "pytorch: what cannot be read right is refused by name" {
+@test "what cannot be read right is refused by name" {
 	fails "tensor 'w': it is sparse" ck-list --key sparse "$PT/odd.pt"
 	fails "tensor 'w': it is quantized" ck-list --key quantized "$PT/odd.pt"
 	fails "tensor 'w': .*resolve_conj" ck-list --key conj "$PT/odd.pt"
@@ -56,19 +51,25 @@ PT=$FIXTURES/pytorch
 	fails 'plain Python pickle' ck-list "$PT/plain.pkl"
 }
 
-@test "pytorch: a cut file says so, wherever it is cut" {
+@test "a cut file says so, wherever it is cut" {
 	for file in views.pt script.pt deflated.pt legacy.pth; do
-		size=$(wc -c <"$PT/$file")
-		for keep in 40 $((size / 2)) $((size - 1)); do
-			head -c "$keep" "$PT/$file" >cut.pt
-			fails 'cut.pt: .*truncated' ck-extract cut.pt
-		done
+		cut_is_truncated "$PT/$file"
 	done
 	head -c -10 "$PT/legacy.pth" >cut.pt
 	fails '10 bytes are missing' ck-extract cut.pt
 }
 
-@test "pytorch: a stored tensor's CRC is checked by --verify, and the pickle's always" {
+@test "two saves in one file are refused, not read as the first" {
+	size=$(wc -c <"$PT/views.pt")
+	cat "$PT/views.pt" "$PT/views.pt" >twice.pt
+	fails "has $size bytes that its zip directory does not cover" ck-list twice.pt
+	head -c $((size + 100)) twice.pt >cut.pt
+	fails 'has 100 bytes that its zip directory does not cover' ck-list cut.pt
+	{ cat "$PT/views.pt" && head -c 100 /dev/zero; } >padded.pt
+	reads_as "$PT/views.pt" padded.pt
+}
+
+@test "a stored tensor's CRC is checked by --verify, and the pickle's always" {
 	cp "$PT/views.pt" weight.pt
 	patch_bytes weight.pt $(($(offset_of weight.pt views/data/0) + 200)) '\x01\x02'
 	ck-extract weight.pt >/dev/null
@@ -79,7 +80,7 @@ PT=$FIXTURES/pytorch
 	ck-extract -q --verify "$PT/training.ckpt" >/dev/null
 }
 
-@test "pytorch: a legacy storage whose count is wrong is refused" {
+@test "a legacy storage whose count is wrong is refused" {
 	cp "$PT/protocol_5.pth" bad.pth
 	patch_bytes bad.pth $(($(wc -c <bad.pth) - 16)) '\x01'
 	fails 'has 1 elements, where the pickle says 2' ck-list bad.pth

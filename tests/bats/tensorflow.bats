@@ -1,13 +1,11 @@
 #!/usr/bin/env bats
 load helpers
-load expected
+load formats
 
 TF=$FIXTURES/tensorflow
 
 @test "plain, sliced and compressed checkpoints read as TensorFlow reads them" {
-	for name in plain sliced snappy; do
-		reads_as "$TF/$name.index" "$TF/$name.index"
-	done
+	reads_as_expected "$TF"
 	notes 'skipped 1 string.*: text' "$TF/plain.index"
 }
 
@@ -23,6 +21,8 @@ TF=$FIXTURES/tensorflow
 	cp "$TF"/sliced.* .
 	truncate -s 20 sliced.data-00001-of-00002
 	fails 'sliced.data-00001-of-00002: needs .*truncated' ck-list sliced.index
+	printf 'version https://git-lfs.github.com/spec/v1\n' >sliced.data-00001-of-00002
+	fails 'sliced.data-00001-of-00002: is a Git LFS pointer' ck-list sliced.index
 	rm sliced.data-00001-of-00002
 	fails 'sliced.data-00001-of-00002: No such file' ck-list sliced.index
 	truncate -s 100 sliced.index
@@ -31,11 +31,6 @@ TF=$FIXTURES/tensorflow
 
 @test "an index on a pipe has no data to go with it" {
 	fails 'give the .index file by its path' ck-list < <(cat "$TF/plain.index")
-}
-
-@test "a data file in place of the index is told apart" {
-	# https://github.com/ARM-software/ComputeLibrary/issues/509
-	fails 'plain.index' ck-list "$TF/plain.data-00000-of-00001"
 }
 
 @test "a V1 checkpoint is refused by name" {

@@ -38,6 +38,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	ck_error err;
 	ck_scope scope = { 0 };
 	ck_read_options options = { .verify = size & 1, .onnx_constants = size & 2, .untyped_dtype = CK_BF16 };
+	static const char *const keys[] = { NULL, NULL, NULL, NULL, ".", "state_dict.encoder", "body.0", "CONSTANTS" };
+	options.key = keys[size / 4 % CK_COUNT(keys)];
 	ck_reader reader = { .scope = &scope, .options = &options, .name = "input", .stem = "input" };
 	reader.manifest = ck_manifest_new(&scope.arena, &err);
 	reader.file = ck_blob_memory(&scope, data, size, &err);

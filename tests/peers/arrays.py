@@ -1,8 +1,6 @@
 """NumPy arrays as ck_read gives them."""
 
 import hashlib
-import json
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -48,11 +46,12 @@ def assert_same(got, want):
     assert [name for name in want if got[name][2] != want[name][2]] == []
 
 
-def write_expected(path, tensors):
-    """Writes PATH.expected for the bats tests: the SHA-256 of all the bytes, then the tensors as ck-list's JSON."""
-    listing = [
-        {"name": name, "dtype": dtype, "shape": shape, "bytes": len(data)}
-        for name, (dtype, shape, data) in tensors.items()
-    ]
-    digest = hashlib.sha256(b"".join(data for _, _, data in tensors.values())).hexdigest()
-    Path(f"{path}.expected").write_text(f"{digest}\n{json.dumps(listing, separators=(',', ':'))}\n")
+def write_expected(cases):
+    """Writes expected.tsv for tests/bats/formats.bash. `cases` maps ck's arguments to what the real library read."""
+    with open("expected.tsv", "w") as file:
+        for args, tensors in cases.items():
+            listing = " ".join(
+                f"{name}:{dtype}:{shape}".replace(" ", "") for name, (dtype, shape, _) in tensors.items()
+            )
+            digest = hashlib.sha256(b"".join(data for _, _, data in tensors.values())).hexdigest()
+            print(args, listing, digest, sep="\t", file=file)

@@ -3,31 +3,18 @@
 import zipfile
 
 import h5py
-import ml_dtypes
 import numpy as np
 import pytest
-from arrays import DTYPES, RANDOM, assert_same, described, sample
-from peers import ck_read, run, sh
+
+from arrays import DTYPES, RANDOM, assert_same, sample
+from format_files import notes, read_hdf5, refusal
+from peers import ck_read, sh
 
 NUMPY_DTYPES = [name for name in DTYPES if not name.startswith(("bf", "f8"))]
 
 
-def h5py_read(path):
-    arrays = []
-
-    def visit(name, node):
-        if isinstance(node, h5py.Dataset):
-            array = np.asarray(node[()])
-            bf16 = node.attrs.get("dtype") == "bfloat16"
-            arrays.append((name.replace("/", "."), array.view(ml_dtypes.bfloat16) if bf16 else array))
-
-    with h5py.File(path) as file:
-        file.visititems(visit)
-    return described(arrays)
-
-
 def check(path):
-    got, want = ck_read(path), h5py_read(path)
+    got, want = ck_read(path), read_hdf5(path)
     assert want
     assert_same(got, want)
     assert list(got) == list(want)
@@ -60,12 +47,14 @@ def test_types(path, libver):
         file.create_dataset("colours", data=[2, 0], dtype=h5py.enum_dtype({"red": 0, "blue": 2}, "i2"))
         file["type"] = np.dtype(">f4")
         file.create_dataset("of_named_type", data=sample("f32", 3), dtype=file["type"])
-        file.create_dataset("of_arrays", (5,), np.dtype("(2,3)f4"), chunks=(2,), shuffle=True)[:3] = sample("f32", 3, 2, 3)
+        file.create_dataset("of_arrays", (5,), np.dtype("(2,3)f4"), chunks=(2,), shuffle=True)[:3] = sample(
+            "f32", 3, 2, 3
+        )
         file.create_dataset("compact", data=sample("f32", 3), dcpl=settings(set_layout=[h5py.h5d.COMPACT]))
         file.create_dataset("never_filled", (4,), "f4", chunks=(2,), fillvalue=3, fill_time="never")[:2] = 1
-        for name, notes in (("bf16", 0), ("bf16_among_attributes", 40)):
+        for name, others in (("bf16", 0), ("bf16_among_attributes", 40)):
             file[name] = sample("bf16", 4, 3)
-            file[name].attrs.update({f"note{i}": i for i in range(notes)} | {"dtype": "bfloat16"})
+            file[name].attrs.update({f"note{i}": i for i in range(others)} | {"dtype": "bfloat16"})
     check(path)
 
 
@@ -137,7 +126,7 @@ def test_links_are_treated_as_visititems_does(path, tmp_path):
         file["soft"], file["dangling"] = h5py.SoftLink("/m"), h5py.SoftLink("/nothing")
         file["external"] = h5py.ExternalLink(str(tmp_path / "other.h5"), "/")
     check(path)
-    assert b"5 soft, external or repeated link(s)" in run(f"ck-list {path}").stderr
+    assert "5 soft, external or repeated link(s)" in notes(path)
 
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
@@ -148,7 +137,7 @@ def test_keras_archive_and_pipe(path, tmp_path, method):
     with zipfile.ZipFile(tmp_path / "model.keras", "w", method) as archive:
         archive.writestr("config.json", "{}")
         archive.write(path, "model.weights.h5")
-    want = h5py_read(path)
+    want = read_hdf5(path)
     assert_same(ck_read(tmp_path / "model.keras"), want)
     assert sh(f"cat {tmp_path}/model.keras | ck-dump --raw") == b"".join(data for _, _, data in want.values())
 
@@ -173,6 +162,4 @@ def test_inputs_that_broke_other_readers(path):
 def test_numbers_without_a_dtype_are_refused(path, values, cause):
     with h5py.File(path, "w") as file:
         file["w"] = values
-    done = run(f"ck-list {path}")
-    assert done.returncode == 1
-    assert f"tensor 'w': {cause}" in done.stderr.decode()
+    assert f"tensor 'w': {cause}" in refusal(path)

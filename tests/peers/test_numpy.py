@@ -8,11 +8,11 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from peers import ck_read, run, sh
+from arrays import described
+from format_files import notes, refusal
+from peers import ck_read, sh
 
-DTYPES = {"f8": "f64", "f4": "f32", "f2": "f16", "b1": "bool", "c8": "c64"} | {
-    f"{kind}{size}": f"{kind}{8 * size}" for kind in "iu" for size in (1, 2, 4, 8)
-}
+CODES = "f8 f4 f2 b1 c8 i1 i2 i4 i8 u1 u2 u4 u8".split()
 chance = np.random.default_rng(0)
 
 
@@ -21,20 +21,9 @@ def sample(dtype, *shape):
     return (values * (1 + 2j) if np.dtype(dtype).kind == "c" else values)[...].astype(dtype)
 
 
-def describe(array):
-    little = array.astype(array.dtype.newbyteorder("<"))
-    return DTYPES[little.dtype.str[1:]], list(array.shape), little.tobytes()
-
-
 def numpy_read(path):
     loaded = np.load(path)
-    return {path.stem: describe(loaded)} if path.suffix == ".npy" else {k: describe(v) for k, v in loaded.items()}
-
-
-def refusal(line):
-    done = run(line)
-    assert done.returncode == 1 and done.stderr.count(b"\n") == 1, done.stderr
-    return done.stderr.decode()
+    return described([(path.stem, loaded)] if path.suffix == ".npy" else loaded.items())
 
 
 def npy_bytes(header, data):
@@ -47,7 +36,7 @@ def test_every_type_order_and_shape(tmp_path, write):
     # Zip64 fields in local headers: https://github.com/rogersce/cnpy/pull/103
     arrays = {
         f"{end}{code}/{order}{shape}": np.array(sample(end + code, *shape), order=order)
-        for code in DTYPES
+        for code in CODES
         for end in "<>"
         for order in "CF"
         for shape in [(), (0, 3), (5,), (2, 3, 4), (1, 7, 1)]
@@ -92,7 +81,7 @@ def test_headers_of_other_writers(tmp_path, header):
 def test_untyped(tmp_path, name, dtype):
     array, path = sample(dtype, 3, 4), tmp_path / "a.npy"
     np.save(path, array)
-    assert f"--untyped {name}" in refusal(f"ck-list {path}")
+    assert f"--untyped {name}" in refusal(path)
     assert ck_read(f"--untyped {name} {path}") == {"a": (name, [3, 4], array.tobytes())}
     assert np.array_equal(np.load(io.BytesIO(sh(f"ck-pack-npz --untyped {name} {path}")))["a"], array.astype("f4"))
 
@@ -103,14 +92,14 @@ def test_what_is_not_numbers(tmp_path):
     with pytest.warns(UserWarning, match="format 3.0"):
         np.savez(tmp_path / "a.npz", **others, w=np.ones(2))
     assert list(ck_read(tmp_path / "a.npz")) == ["w"]
-    assert b"skipped 4 " in run(f"ck-list {tmp_path}/a.npz").stderr
+    assert "skipped 4 " in notes(tmp_path / "a.npz")
     for dtype in np.complex128, np.longdouble:
         np.savez(tmp_path / "a.npz", odd=np.ones(2, dtype))
-        assert "'odd.npy': unsupported dtype" in refusal(f"ck-list {tmp_path}/a.npz")
+        assert "'odd.npy': unsupported dtype" in refusal(f"{tmp_path}/a.npz")
 
 
 def test_pack(tmp_path):
-    arrays = {code: sample(code, 3, 5) for code in DTYPES}
+    arrays = {code: sample(code, 3, 5) for code in CODES}
     arrays |= {"/a/größe": sample("f4", 700, 700), "scalar": sample("i8"), "empty": sample("f2", 0, 2), "": np.ones(1)}
     source, out = tmp_path / "in.npz", tmp_path / "out.npz"
     np.savez_compressed(source, **arrays)

@@ -3,23 +3,11 @@
 import numpy as np
 import onnx
 import pytest
-from arrays import DTYPES, assert_same, described, sample
-from huggingface_hub import hf_hub_download
 from onnx import TensorProto, helper, numpy_helper
-from peers import ck_read, run, sh
 
-
-def onnx_read(path):
-    graph = onnx.load(path, format="protobuf").graph
-    return described((tensor.name, numpy_helper.to_array(tensor)) for tensor in graph.initializer)
-
-
-def model_of(initializers, nodes=(), **options):
-    return helper.make_model(helper.make_graph(list(nodes), "graph", [], [], list(initializers), **options))
-
-
-def typed(name, values):
-    return helper.make_tensor(name, helper.np_dtype_to_tensor_dtype(values.dtype), values.shape, values.ravel())
+from arrays import DTYPES, assert_same, described, sample
+from format_files import model_of, notes, read_onnx, refusal, typed
+from peers import ck_read, sh
 
 
 def varint(number):
@@ -41,36 +29,13 @@ def path(tmp_path):
     return tmp_path / "model.onnx"
 
 
-def refusal(args):
-    done = run(f"ck-dump --raw {args}")
-    assert done.returncode == 1
-    return done.stderr.decode()
-
-
-@pytest.mark.parametrize(
-    ("repository", "name"),
-    [
-        ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
-        ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
-        ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
-    ],
-)
-def test_public_model(repository, name):
-    path = hf_hub_download(repository, name)
-    want = onnx_read(path)
-    assert_same(ck_read(path), want)
-    constants = [node for node in onnx.load(path).graph.node if node.op_type == "Constant"]
-    want |= described((node.output[0], numpy_helper.to_array(node.attribute[0].t)) for node in constants)
-    assert_same(ck_read(f"--onnx-constants {path}"), want)
-
-
 def test_typed_fields(path):
     # f16 bits in int32_data: https://github.com/openvinotoolkit/openvino/pull/6338
     tensors = [typed(f"{name}{shape}", sample(name, *shape)) for name in DTYPES for shape in [(), (7,), (301, 499)]]
     # An initializer without elements: https://github.com/onnx/onnx-mlir/pull/1139
     tensors += [typed(f"empty_{name}", sample(name, 0)) for name in DTYPES]
     onnx.save(model_of(tensors), path)
-    assert_same(ck_read(path), onnx_read(path))
+    assert_same(ck_read(path), read_onnx(path))
 
 
 @pytest.mark.parametrize(
@@ -83,7 +48,7 @@ def test_typed_fields(path):
 def test_unpacked_and_split_fields(path, data_type, runs):
     tensor = TensorProto(name="w", data_type=data_type).SerializeToString() + runs + b"\x0a\x02\x02\x02"
     path.write_bytes(around_tensor(len(tensor)) + tensor)
-    assert_same(ck_read(path), onnx_read(path))
+    assert_same(ck_read(path), read_onnx(path))
 
 
 @pytest.mark.parametrize(("values", "cause"), [([300] * 3, "holds 3 values"), ([1] * 5, "holds more values")])
@@ -128,7 +93,7 @@ def test_hugging_face_cache(tmp_path, shared_store):
     snapshot.mkdir(parents=True)
     model = model_of([numpy_helper.from_array(sample("f32", 40, 9), "w")])
     onnx.save(model, snapshot / "model.onnx", save_as_external_data=True, location="model.onnx_data")
-    want = onnx_read(snapshot / "model.onnx")
+    want = read_onnx(snapshot / "model.onnx")
     for name, blob in (("model.onnx", "aa"), ("model.onnx_data", "bb")):
         (snapshot / name).rename(blobs / blob)
         (snapshot / name).symlink_to(f"../../../blobs/{blob}")
@@ -142,7 +107,7 @@ def test_hugging_face_cache(tmp_path, shared_store):
 def test_one_file_for_each_of_many_tensors(path):
     tensors = [numpy_helper.from_array(sample("f32", 2), f"w{i}") for i in range(1500)]
     onnx.save(model_of(tensors), path, save_as_external_data=True, all_tensors_to_one_file=False, size_threshold=0)
-    assert sh(f"ulimit -Sn 1024; ck-dump --raw {path}") == b"".join(data for _, _, data in onnx_read(path).values())
+    assert sh(f"ulimit -Sn 1024; ck-dump --raw {path}") == b"".join(data for _, _, data in read_onnx(path).values())
 
 
 def test_file_over_4_gib(path):
@@ -161,7 +126,7 @@ def test_every_data_type_is_read_or_refused_by_name(path):
     for name, number in TensorProto.DataType.items():
         onnx.save(model_of([TensorProto(name="w", data_type=number, dims=[0])]), path)
         if name == "STRING" or (number and helper.tensor_dtype_to_np_dtype(number) in DTYPES.values()):
-            assert_same(ck_read(path), onnx_read(path))
+            assert_same(ck_read(path), read_onnx(path))
         else:
             assert f"tensor 'w': the ONNX data type {name} is not supported" in refusal(path)
 
@@ -170,3 +135,13 @@ def test_sparse_initializer_is_refused(path):
     sparse = helper.make_sparse_tensor(typed("w", np.float32([1])), typed("", np.int64([2])), [4])
     onnx.save(model_of([], sparse_initializer=[sparse]), path)
     assert "tensor 'w': sparse" in refusal(path)
+
+
+def test_training_graphs_count_as_subgraphs(path):
+    moment = sample("f32", 3)
+    model = model_of([typed("w", sample("f32", 3))])
+    model.training_info.add().algorithm.initializer.append(typed("moment", moment))
+    onnx.save(model, path)
+    assert "training_info.0.algorithm.moment" in notes(path)
+    want = read_onnx(path) | described([("training_info.0.algorithm.moment", moment)])
+    assert_same(ck_read(f"--onnx-constants {path}"), want)

@@ -16,6 +16,7 @@ import pytest
 import torch
 from torch import nn
 
+from format_files import notes, refusal
 from peers import ck_read, run, sh
 from torch_files import Net, describe, every_dtype, flatten, rezip, save_tar, views
 
@@ -73,18 +74,6 @@ def save(tmp_path):
 
 def load(path):
     return torch.load(path, weights_only=False)
-
-
-def notes(args):
-    done = run(f"ck-list {args}")
-    assert done.returncode == 0, done.stderr
-    return done.stderr.decode()
-
-
-def refusal(args):
-    done = run(f"ck-extract {args}")
-    assert done.returncode == 1 and done.stderr.count(b"\n") == 1, done.stderr
-    return done.stderr.decode()
 
 
 @layouts
@@ -166,6 +155,31 @@ def test_tensors_in_unknown_objects_go_by_attribute(save):
         "opt.state.#0.momentum": describe(one),
         "opt.param_groups.0.params.0": describe(weight),
     }
+
+
+def test_tensors_that_are_only_keys_are_noted(save):
+    assert "skipped 1 tensor" in notes(save({torch.zeros(3): {"momentum": torch.ones(3)}}))
+
+
+class Owner:
+    """Is reached again through its own argument, so pickle gives it its state twice."""
+
+    def __init__(self, part):
+        self.part, self.weight = part, torch.ones(2)
+
+    def __reduce__(self):
+        return Owner, (self.part,), {"weight": self.weight}
+
+
+def test_object_that_its_argument_refers_to(save):
+    owner = Owner(argparse.Namespace())
+    owner.part.owner = owner
+    path = save({"owner": owner})
+    assert ck_read(path) == {"owner.weight": describe(load(path)["owner"].weight)}
+
+
+def test_pack_without_tensors():
+    assert torch.load(io.BytesIO(sh("ck-pack-pt", input=b"\2" + bytes(7) + b"{}")), weights_only=True) == {}
 
 
 def test_key_that_names_two_parts_reads_both(save):
@@ -261,16 +275,6 @@ def test_deflated_flat_buffer(save):
     assert ck_read(path) == flatten(tensors)
 
 
-# Inputs that broke other readers.
-
-
-@layouts
-def test_channels_last(save, legacy):
-    # https://github.com/tracel-ai/burn/issues/5383
-    value = {"w": torch.randn(4, 3, 3, 3).contiguous(memory_format=torch.channels_last)}
-    assert ck_read(save(value, legacy)) == flatten(value)
-
-
 def test_legacy_storages_larger_than_their_tensors(save):
     # https://github.com/tracel-ai/burn/issues/4896
     value = {str(i): torch.randn(50).to(dtype)[10:20] for i, dtype in enumerate([torch.half, torch.double] * 6)}
@@ -312,14 +316,6 @@ def test_tar_layout(tmp_path):
     assert ck_read(tmp_path / "old.pth") == flatten(load(tmp_path / "old.pth"))
 
 
-def test_package_is_named(tmp_path):
-    # https://github.com/lutzroeder/netron/issues/928
-    with torch.package.PackageExporter(tmp_path / "p.pt") as exporter:
-        exporter.extern("**")
-        exporter.save_pickle("model", "model.pkl", nn.Linear(2, 2))
-    assert "torch.package" in refusal(tmp_path / "p.pt")
-
-
 def test_built_in_script_classes(tmp_path):
     # https://github.com/lutzroeder/netron/issues/644: a class in __torch__.torch.classes has no source.
     net = torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4)))
@@ -358,22 +354,3 @@ def test_pack(save, tmp_path):
 def test_pack_more_members_than_plain_zip_counts(save):
     data = sh(f"ck-pack-pt {save([{str(i): torch.ones(1) for i in range(100)}] * 660)}")
     assert len(zipfile.ZipFile(io.BytesIO(data)).namelist()) == 66003
-
-
-@pytest.mark.skipif(os.environ.get("CK_LARGE_TESTS") != "1", reason="writes 4.3 GB twice; set CK_LARGE_TESTS=1")
-def test_over_4_gib(save, tmp_path):
-    row, tail, rows = torch.randint(256, (1 << 20,), dtype=torch.uint8), torch.randn(5), 4100
-    path, out = save({"big": row.expand(rows, -1), "tail": tail}), tmp_path / "out"
-    want = sh(f"ck-dump --raw {path} | cksum")
-    try:
-        for packer in "ck-pack-pt", "ck-pack-npz":
-            sh(f"{packer} {path} -o {out}")
-            assert zipfile.ZipFile(out).testzip() is None
-            loaded = torch.load(out, weights_only=True, mmap=True) if packer == "ck-pack-pt" else np.load(out)
-            big = torch.as_tensor(loaded["big"])
-            assert big.shape == (rows, 1 << 20) and all(torch.equal(line, row) for line in big)
-            assert torch.equal(torch.as_tensor(loaded["tail"]), tail)
-            del loaded, big
-            assert sh(f"ck-extract --verify {out} | ck-dump --raw | cksum") == want
-    finally:
-        out.unlink(missing_ok=True)

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import random
 import struct
 import tarfile
 import zipfile
@@ -111,3 +112,14 @@ def save_tar(tensors, path):
             info = tarfile.TarInfo(name)
             info.size, info.mtime = len(data), 0.5  # a fraction brings a pax header, as in torch's own files
             tar.addfile(info, io.BytesIO(data))
+
+
+def random_tensors(seed, dtypes):
+    choose, by_name = random.Random(seed), {name: dtype for dtype, name in DTYPES.items()}
+    torch.manual_seed(seed)
+    return {
+        f"{choose.choice('ab/é ')}{i}": (
+            torch.rand([choose.choice([0, 1, 1, 2, 3, 3, 5, 8, 33]) for _ in range(choose.randrange(4))]) * 100
+        ).to(by_name[choose.choice(dtypes)])
+        for i in range(choose.randrange(1, 40))
+    }

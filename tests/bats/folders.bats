@@ -102,6 +102,8 @@ folder() {
 @test "other weights that were left are noted" {
 	folder model.safetensors adapter_model.safetensors value_head.safetensors
 	exits 0 'read model.safetensors, and not adapter_model.safetensors, value_head.safetensors' ck-list m
+	folder model.safetensors mm_projector.bin openvino_model.bin other.gguf
+	exits 0 'and not mm_projector.bin$' ck-list m
 }
 
 @test "an index wins, unless none of its shards is there" {
@@ -116,6 +118,8 @@ folder() {
 @test "an ambiguous or empty folder says so" {
 	folder best.pt last.pt
 	fails 'several checkpoints \(best.pt, last.pt\)' ck-list m
+	folder common.pt __0_0.distcp
+	fails 'several checkpoints' ck-list m
 	folder optimizer.pt
 	fails 'no checkpoint in this folder$' ck-list m
 	mkdir m/unet
