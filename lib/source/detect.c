@@ -98,9 +98,11 @@ static int explain(const ck_probe *probe, ck_error *err)
 	}
 	const char *name = probe->path ? probe->path : "", *shard = strstr(name, ".data-0");
 	if (shard && !strchr(shard, '/'))
-		return ck_fail(err, "holds only the bytes of a TensorFlow checkpoint; give %.*s.index", (int)(shard - name), name);
+		return ck_fail(err, "holds only the bytes of a TensorFlow checkpoint; give %.*s.index",
+		               (int)(shard - name), name);
 	if (ck_ends_with(name, ".onnx_data") || ck_ends_with(name, ".onnx.data"))
-		return ck_fail(err, "holds only the bytes of an ONNX model; give %.*s", (int)(strlen(name) - strlen("_data")), name);
+		return ck_fail(err, "holds only the bytes of an ONNX model; give %.*s",
+		               (int)(strlen(name) - strlen("_data")), name);
 	if (probe->size > 8 && all_zeros(probe))
 		return ck_fail(err, "starts with %zu zero bytes, like an unfinished download or copy", probe->size);
 	if (is_text(probe))
