@@ -7,7 +7,7 @@ SECONDS ?= 600
 
 fuzz:
 	@$(MAKE) --no-print-directory BUILD=$(FUZZ_BUILD) CC=clang SANITIZE=address,undefined \
-		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' fuzzers
+		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION' fuzzers
 	@tests/fuzz/run $(FUZZ_BUILD) $(SECONDS) $(ONLY)
 
 fuzzers: $(FUZZERS)
