@@ -1,6 +1,8 @@
 /* A rename map: two columns as an editor or a spreadsheet saves them, or one JSON object. */
 #include <string.h>
+#include <strings.h>
 
+#include "base/bytes.h"
 #include "codec/json.h"
 #include "os/io.h"
 #include "rules.h"
@@ -17,6 +19,16 @@ static name_pair *pair_at(const name_map *map, size_t index)
 	return (name_pair *)map->pairs.data + index;
 }
 
+/* A spreadsheet's first row, which need match no tensor. */
+static bool is_heading(const char *old_name)
+{
+	static const char *const headings[] = { "old", "old name", "old_name", "from", "source", "src" };
+	for (size_t i = 0; i < CK_COUNT(headings); i++)
+		if (strcasecmp(old_name, headings[i]) == 0)
+			return true;
+	return false;
+}
+
 static int add_pair(name_map *map, const char *old_name, const char *new_name, ck_error *err)
 {
 	size_t earlier;
@@ -24,7 +36,8 @@ static int add_pair(name_map *map, const char *old_name, const char *new_name, c
 		return strcmp(pair_at(map, earlier)->new_name, new_name)
 		               ? ck_fail(err, "'%s' is mapped twice", old_name)
 		               : 0;
-	ck_put(&map->pairs, &(name_pair){ old_name, new_name, false }, sizeof(name_pair));
+	ck_put(&map->pairs, &(name_pair){ old_name, new_name, !pair_count(map) && is_heading(old_name) },
+	       sizeof(name_pair));
 	if (ck_buffer_check(&map->pairs, err) < 0)
 		return -1;
 	return ck_map_add(&map->by_old_name, old_name, strlen(old_name), pair_count(map) - 1, err) < 0 ? -1 : 0;
@@ -95,7 +108,7 @@ static int parse_line(name_map *map, char *line, ck_error *err)
 			names[count - 1] = field;
 	}
 	if (count && count != 2)
-		return ck_fail(err, "has %zu names, not an old and a new one", count);
+		return ck_fail(err, "has %zu name%s, not an old and a new one", count, count > 1 ? "s" : "");
 	return count ? add_pair(map, names[0], names[1], err) : 0;
 }
 

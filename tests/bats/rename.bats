@@ -54,7 +54,7 @@ mapped() {
 	equal "$(mapped 'embed\ttok\nlayers.1.mlp\tffn\n')" "$want"
 	equal "$(mapped '# names\n\n  embed   tok  # first, of two\nlayers.1.mlp ffn')" "$want"
 	equal "$(mapped '\xef\xbb\xbf"embed","tok",,\r\n,,,\r\nlayers.1.mlp, ffn\r\n')" "$want"
-	equal "$(mapped 'embed;tok\rlayers.1.mlp;ffn\r')" "$want"
+	equal "$(mapped 'Old name;New name\rembed;tok\rlayers.1.mlp;ffn\r')" "$want"
 	equal "$(mapped '{"embed": "tok",\n "layers.1.mlp": "ffn"}')" "$want"
 	printf 'embed\ttok\r\nlayers.1.mlp\tffn\r\n' | iconv -t UTF-16 >map
 	equal "$(renamed --map map)" "$want"

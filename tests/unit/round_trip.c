@@ -14,7 +14,7 @@ static char path[] = "/tmp/ck-round-trip-XXXXXX";
 
 static uint64_t below(uint64_t limit)
 {
-	return limit ? test_random(&seed) % limit : 0;
+	return test_random(&seed) % limit;
 }
 
 static void add_random_tensor(ck_model *model, ck_dtype dtype, bool large)
@@ -50,6 +50,8 @@ static void round_trip(const char *format, const char *dtype_names)
 	snprintf(names, sizeof names, "%s", dtype_names);
 	for (char *name = strtok(names, " "); name; name = strtok(NULL, " "))
 		dtypes[dtype_count++] = ck_dtype_parse(name);
+	if (!dtype_count)
+		abort();
 	for (int trial = 0; trial < 30; trial++) {
 		ck_model *model = ck_model_new(&err), *back = ck_model_new(&err);
 		for (size_t count = 1 + below(12); count--;)
