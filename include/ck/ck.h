@@ -6,6 +6,7 @@
 #include "ck/error.h"
 #include "ck/fit.h"
 #include "ck/low_rank.h"
+#include "ck/measure.h"
 #include "ck/meta.h"
 #include "ck/model.h"
 #include "ck/ops.h"

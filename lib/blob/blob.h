@@ -88,6 +88,9 @@ ck_blob *ck_blob_strided(ck_scope *scope, ck_blob *in, size_t width, uint64_t fi
  * checked. `label` (the file, and the member) starts the message from ck_scope_finish. */
 ck_blob *ck_blob_checked(ck_scope *scope, ck_blob *in, ck_crc_kind kind, uint32_t crc, const char *label,
                          ck_error *err);
+/* While no thread reads: completes every checksum under `blob`, and fails if one is wrong. ck_scope_finish then leaves
+ * those to the caller. */
+int ck_blob_settle(ck_blob *blob, ck_error *err) CK_MUST_USE;
 /* For a blob that is cheap only when read forwards, such as a deflated member. `in` is read by one thread at a time,
  * and nearly always where the last read ended; it must still cope with any offset. It is spooled if reads go back. */
 ck_blob *ck_blob_forward(ck_scope *scope, ck_blob *in, ck_error *err);

@@ -16,6 +16,7 @@ typedef struct checked_blob {
 	ck_blob blob;
 	ck_crc_kind kind;
 	uint32_t expected;
+	bool settled;
 	pthread_mutex_t lock;
 	ck_buffer spans; /* what has been summed: in order, and never touching */
 } checked_blob;
@@ -114,11 +115,25 @@ static int sum_gaps(checked_blob *checked, ck_scratch *scratch, ck_error *err)
 static int finish_checked(void *context, ck_error *err)
 {
 	checked_blob *checked = context;
-	if (!span_count(checked))
+	if (!span_count(checked) || checked->settled)
 		return 0;
 	ck_scratch scratch = { 0 };
 	int status = sum_gaps(checked, &scratch, err);
 	ck_scratch_free(&scratch);
+	return status;
+}
+
+int ck_blob_settle(ck_blob *blob, ck_error *err)
+{
+	int status = 0;
+	if (blob->ops->read == read_checked) {
+		ck_scratch scratch = { 0 };
+		((checked_blob *)blob)->settled = true;
+		status = sum_gaps((checked_blob *)blob, &scratch, err);
+		ck_scratch_free(&scratch);
+	}
+	for (size_t i = 0; i < blob->input_count; i++)
+		status |= ck_blob_settle(blob->inputs[i], err);
 	return status;
 }
 
