@@ -1,72 +1,55 @@
-#include <inttypes.h>
-#include <string.h>
+#include "list/list.h"
 
-#include "base/text.h"
-#include "cli/report.h"
-#include "codec/json.h"
+static bool as_json, with_meta, with_stats;
 
-static bool as_json, with_meta;
-
-static void put_json(ck_buffer *out, ck_model *model)
+static int put_json(ck_buffer *text, ck_model *model, ck_error *err)
 {
-	const ck_meta *meta = ck_model_meta(model);
-	ck_put_text(out, "{\"metadata\": {");
-	for (size_t i = 0; i < ck_meta_count(meta); i++) {
-		ck_put_text(out, i ? ",\n  " : "\n  ");
-		ck_json_put_string(out, ck_meta_key(meta, i), strlen(ck_meta_key(meta, i)));
-		ck_put_text(out, ": ");
-		ck_json_put_value(out, ck_meta_value(meta, i));
-	}
-	ck_put_text(out, "}, \"tensors\": [");
-	for (size_t i = 0; i < ck_model_count(model); i++) {
-		const ck_tensor *tensor = ck_model_tensor(model, i);
-		ck_put_text(out, i ? ",\n  {\"name\": " : "\n  {\"name\": ");
-		ck_json_put_string(out, ck_tensor_name(tensor), strlen(ck_tensor_name(tensor)));
-		ck_put_format(out, ", \"dtype\": \"%s\", \"shape\": ", ck_dtype_name(ck_tensor_dtype(tensor)));
-		cli_put_shape(out, tensor);
-		ck_put_format(out, ", \"bytes\": %" PRIu64 "}", ck_tensor_bytes(tensor));
-	}
-	ck_put_text(out, "]}\n");
+	ck_put_text(text, "{\"metadata\": {");
+	list_metadata(text, ck_model_meta(model), LIST_JSON);
+	ck_put_text(text, "}, \"tensors\": [");
+	int status = list_tensors(text, model, LIST_JSON, with_stats, err);
+	ck_put_text(text, "]}\n");
+	return status;
+}
+
+static int put_tables(ck_buffer *text, ck_model *model, list_style style, ck_error *err)
+{
+	if (with_meta)
+		list_metadata(text, ck_model_meta(model), style);
+	if (with_meta && !with_stats)
+		return 0;
+	ck_put_text(text, with_meta ? "\n" : "");
+	return list_tensors(text, model, style, with_stats, err);
 }
 
 static int list(ck_model *model, FILE *out, ck_error *err)
 {
 	ck_buffer text = { 0 };
-	if (ck_model_finish(model, err) < 0)
-		return -1;
-	if (as_json)
-		put_json(&text, model);
-	const ck_meta *meta = ck_model_meta(model);
-	for (size_t i = 0; !as_json && with_meta && i < ck_meta_count(meta); i++) {
-		cli_put_name(&text, ck_meta_key(meta, i));
-		ck_put_text(&text, "\t");
-		cli_put_type(&text, ck_meta_value(meta, i));
-		ck_put_text(&text, "\t");
-		cli_put_value(&text, ck_meta_value(meta, i), 0, false);
-		ck_put_text(&text, "\n");
-	}
-	for (size_t i = 0; !as_json && !with_meta && i < ck_model_count(model); i++) {
-		const ck_tensor *tensor = ck_model_tensor(model, i);
-		ck_put_printable(&text, ck_tensor_name(tensor), strlen(ck_tensor_name(tensor)));
-		ck_put_format(&text, "\t%s\t", ck_dtype_name(ck_tensor_dtype(tensor)));
-		cli_put_shape(&text, tensor);
-		ck_put_format(&text, "\t%" PRIu64 "\n", ck_tensor_bytes(tensor));
-	}
-	fputs(ck_buffer_text(&text), out);
-	int status = ck_buffer_check(&text, err);
-	ck_buffer_free(&text);
-	return status;
+	int status = as_json ? put_json(&text, model, err)
+	                     : put_tables(&text, model, cli_is_terminal(out) ? LIST_TERMINAL : LIST_TSV, err);
+	return cli_print_report(out, &text, status < 0 ? -1 : ck_model_finish(model, err), err);
 }
+
+static const cli_option options[] = {
+	{ "meta", 0, NULL, "print the metadata instead: key, type and value", .flag = &with_meta },
+	{ "stats", 0, NULL, "read the values, and add their statistics and a histogram", .flag = &with_stats },
+	{ "json", 0, NULL, "print JSON, with all of the metadata", .flag = &as_json },
+	{ 0 },
+};
 
 static const cli_program program = {
 	.name = "ck-list",
 	.summary = "list the tensors of a checkpoint",
-	.example = "ck-list model.pt",
-	.options =
-		(const cli_option[]){
-			{ .name = "json", .help = "print JSON, with the metadata", .flag = &as_json },
-			{ .name = "meta", .help = "print the metadata, not the tensors", .flag = &with_meta },
-			{ 0 } },
+	.description =
+		"Prints each tensor's name, dtype, shape and size. On a terminal the columns are aligned, and totals "
+		"follow. In a pipe they are separated by tabs, without a heading, and numbers are exact.\n\n"
+		"--stats adds min, max, mean, std, zeros, nans, infinities, bin_start, bin_width and histogram. All "
+		"but the three counts are of the finite values, after dequantizing.",
+	.example = "ck-list model.pt\n"
+		   "ck-list --meta model.gguf\n"
+		   "ck-select --only '*norm*' model.pt | ck-list --stats",
+	.options = options,
+	.traits = CLI_COMPUTES,
 	.report = list,
 };
 

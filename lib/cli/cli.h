@@ -30,6 +30,7 @@ typedef enum cli_trait {
 	CLI_SPLITS = 4,     /* takes --split */
 	CLI_OWN_INPUTS = 8, /* the operands are not loaded: `edit` or `report` gets an empty model */
 	CLI_LIKE_DIFF = 16, /* failure exits 2, as 1 means "different" */
+	CLI_VERIFIES = 32,  /* behaves as if given --verify */
 } cli_trait;
 
 typedef struct cli_program {

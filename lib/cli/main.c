@@ -97,7 +97,7 @@ static int configure(const cli_program *program, ck_model *model, ck_error *err)
 		cli_watch_progress(model);
 	bool failed =
 		ck_model_set(model, CK_SET_THREADS, (int64_t)given->threads, err) < 0 ||
-		ck_model_set(model, CK_SET_VERIFY, given->verify, err) < 0 ||
+		ck_model_set(model, CK_SET_VERIFY, given->verify || program->traits & CLI_VERIFIES, err) < 0 ||
 		ck_model_set(model, CK_SET_ONNX_CONSTANTS, given->onnx_constants, err) < 0 ||
 		ck_model_set(model, CK_SET_SPLIT_BYTES, (int64_t)given->split_bytes, err) < 0 ||
 		ck_model_set(model, CK_SET_CHECKSUM, given->checksum, err) < 0 ||

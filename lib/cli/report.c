@@ -23,6 +23,14 @@ bool cli_shows_unicode(void)
 	return setlocale(LC_CTYPE, "") && strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
 }
 
+size_t cli_count_absent(const ck_model *model)
+{
+	size_t absent = 0;
+	for (size_t i = 0; i < ck_model_count(model); i++)
+		absent += !ck_tensor_present(ck_model_tensor(model, i));
+	return absent;
+}
+
 void cli_put_name(ck_buffer *out, const char *name)
 {
 	ck_put_printable(out, name, strlen(name));
@@ -61,18 +69,29 @@ static void put_string(ck_buffer *out, const char *text, size_t size, size_t fir
 	ck_put_text(out, end < size ? "..." : "");
 }
 
-static void put_array(ck_buffer *out, ck_value array, uint64_t first, bool brief)
+/* JSON's quoting, and then what JSON leaves for a terminal to act on. */
+static void put_quoted(ck_buffer *out, ck_value string)
+{
+	ck_buffer quoted = { 0 };
+	ck_json_put_value(&quoted, string);
+	cli_put_name(out, ck_buffer_text(&quoted));
+	out->failed = out->failed || quoted.failed;
+	ck_buffer_free(&quoted);
+}
+
+static void put_array(ck_buffer *out, ck_value array, uint64_t first)
 {
 	uint64_t count = ck_value_count(array), end = count > LONG_ARRAY ? first + ITEMS_OF_LONG_ARRAY : count;
 	ck_put_text(out, first ? "[..." : "[");
 	ck_value item = { 0 };
 	for (uint64_t i = 0; i < end && ck_value_next(array, &item); i++) {
-		const char *quote = item.type == CK_VALUE_STRING ? "\"" : "";
 		if (i < first)
 			continue;
-		ck_put_format(out, "%s%s", i ? ", " : "", quote);
-		cli_put_value(out, item, 0, brief);
-		ck_put_text(out, quote);
+		ck_put_text(out, i ? ", " : "");
+		if (item.type == CK_VALUE_STRING)
+			put_quoted(out, item);
+		else
+			cli_put_value(out, item, 0, false);
 	}
 	ck_put_text(out, end < count ? ", ...]" : "]");
 }
@@ -88,7 +107,7 @@ void cli_put_value(ck_buffer *out, ck_value value, uint64_t first, bool brief)
 	size_t size;
 	double real;
 	if (value.type == CK_VALUE_ARRAY)
-		put_array(out, value, first, brief);
+		put_array(out, value, first);
 	else if (ck_value_string(value, &text, &size))
 		put_string(out, text, size, first, brief);
 	else if (read_real(value, &real) && (!isfinite(real) || (real == trunc(real) && fabs(real) < 1e15)))
@@ -97,17 +116,24 @@ void cli_put_value(ck_buffer *out, ck_value value, uint64_t first, bool brief)
 		ck_json_put_value(out, value);
 }
 
-void cli_put_figure(ck_buffer *out, const ck_meta *figures, const char *key, bool brief)
+static ck_value figure(const ck_meta *figures, const char *key)
 {
-	ck_value value = figures ? ck_meta_get(figures, key) : (ck_value){ .type = CK_VALUE_NONE };
-	double real;
-	ck_put_text(out, "\t");
-	if (value.type == CK_VALUE_NONE)
-		ck_put_text(out, "-");
-	else if (brief && read_real(value, &real))
-		ck_put_format(out, "%.4g", real);
-	else
-		cli_put_value(out, value, 0, false);
+	return figures ? ck_meta_get(figures, key) : (ck_value){ .type = CK_VALUE_NONE };
+}
+
+void cli_put_figures(ck_buffer *out, const ck_meta *figures, const char *const *keys, size_t count, int digits)
+{
+	for (size_t i = 0; i < count; i++) {
+		ck_value value = figure(figures, keys[i]);
+		double real;
+		ck_put_text(out, "\t");
+		if (value.type == CK_VALUE_NONE)
+			ck_put_text(out, "-");
+		else if (digits && read_real(value, &real))
+			ck_put_format(out, "%.*g", digits, real);
+		else
+			cli_put_value(out, value, 0, false);
+	}
 }
 
 void cli_put_json_name(ck_buffer *out, const char *name)
@@ -121,13 +147,11 @@ void cli_put_json_layout(ck_buffer *out, const ck_tensor *tensor)
 	cli_put_shape(out, tensor);
 }
 
-void cli_put_json_members(ck_buffer *out, const ck_meta *meta, const char *first_separator, const char *separator)
+void cli_put_json_figures(ck_buffer *out, const ck_meta *figures, const char *const *keys, size_t count)
 {
-	for (size_t i = 0; i < ck_meta_count(meta); i++) {
-		ck_put_text(out, i ? separator : first_separator);
-		cli_put_json_name(out, ck_meta_key(meta, i));
-		ck_put_text(out, ": ");
-		ck_json_put_value(out, ck_meta_value(meta, i));
+	for (size_t i = 0; i < count; i++) {
+		ck_put_format(out, "%s\"%s\": ", i ? ", " : "", keys[i]);
+		ck_json_put_value(out, figure(figures, keys[i]));
 	}
 }
 
