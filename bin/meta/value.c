@@ -1,5 +1,6 @@
 #include "value.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -132,7 +133,11 @@ static int encode(assignment what, ck_arena *arena, const char *text, size_t siz
 		put_string(out, text, size);
 		return 0;
 	}
-	const char *source = what.array ? text : as_json(what, arena, text, err);
+	while (size && isspace((uint8_t)text[size - 1]))
+		size--;
+	const char *source = text = ck_copy(arena, text, size, err);
+	if (source && !what.array)
+		source = as_json(what, arena, source + strspn(source, " \t\n"), err);
 	char *json = source ? ck_copy(arena, source, strlen(source), err) : NULL;
 	if (!json)
 		return -1;

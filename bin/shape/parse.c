@@ -70,6 +70,8 @@ static int check_sides(const rule *step, ck_error *err)
 {
 	bool joins = step->kind == CONCAT || step->kind == STACK;
 	const pattern *whole = joins ? &step->to : &step->from, *parts = joins ? &step->from : &step->to;
+	if (parts->uneven)
+		return ck_fail(err, "the entries of a {list} must have the same * and #");
 	if (step->kind == SPLIT && (!parts->listed || parts->numbered))
 		return ck_fail(err, "name the parts with a {list}, and no #");
 	if (parts->listed == parts->numbered)

@@ -30,7 +30,7 @@ const char *pattern_scan(const char *text, const char *stops)
 	return text;
 }
 
-/* Counts the wildcards, which every part must have alike. */
+/* Checks one part, and counts its wildcards. */
 static int survey(pattern *out, const char *glob, bool first, ck_error *err)
 {
 	size_t stars = 0, numbers = 0;
@@ -47,8 +47,7 @@ static int survey(pattern *out, const char *glob, bool first, ck_error *err)
 	}
 	if (stars > PATTERN_MAX_STARS || numbers > 1)
 		return ck_fail(err, "a pattern takes at most %d * and one #", PATTERN_MAX_STARS);
-	if (!first && (stars != out->stars || numbers != out->numbered))
-		return ck_fail(err, "the entries of a {list} must have the same * and #");
+	out->uneven |= !first && (stars != out->stars || numbers != out->numbered);
 	out->stars = stars;
 	out->numbered = numbers;
 	return 0;

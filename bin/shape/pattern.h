@@ -20,6 +20,7 @@ typedef struct pattern {
 	size_t count, stars;
 	bool listed, numbered; /* it has a {list}; it has a # */
 	bool vague;            /* it has a ? or a [class], so it cannot spell a name */
+	bool uneven;           /* its parts differ in their * and #, so `stars` and `numbered` say nothing */
 } pattern;
 
 typedef struct pattern_match {
