@@ -1,4 +1,4 @@
-/* general.*: what the model is called, its licence, and how its makers sample from it. */
+/* general.*: what the model is called, its licence and its size. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,16 +20,6 @@ static const struct {
 	{ "license_link", "general.license.link", false },
 	{ "tags", "general.tags", true },
 	{ "language", "general.languages", true },
-};
-
-static const struct {
-	const char *field, *key;
-	ck_value_type type;
-} samplers[] = {
-	{ "top_k", "general.sampling.top_k", CK_VALUE_I32 },
-	{ "top_p", "general.sampling.top_p", CK_VALUE_F32 },
-	{ "min_p", "general.sampling.min_p", CK_VALUE_F32 },
-	{ "temperature", "general.sampling.temp", CK_VALUE_F32 },
 };
 
 static void put_text(hf_job *job, const char *key, const char *text, size_t size)
@@ -130,18 +120,4 @@ void hf_describe_tensors(hf_job *job)
 	/* llama.cpp's numbers for mostly f16, mostly bf16 and f32. */
 	put_number(job, "general.file_type", f16 > total / 2 ? 1 : bf16 > total / 2 ? 32 : 0);
 	put_number(job, "general.quantization_version", 2);
-}
-
-void hf_carry_sampling(hf_job *job)
-{
-	const ck_json *config = hf_load_json(job, hf_find_file(job, "generation_config.json"));
-	ck_meta *meta = ck_model_meta(job->model);
-	for (size_t i = 0; i < CK_COUNT(samplers) && !job->failed; i++) {
-		double value;
-		if (!ck_json_float(hf_member(config, samplers[i].field), &value) || !(value >= 0 && value <= INT32_MAX))
-			continue;
-		hf_check(job, samplers[i].type == CK_VALUE_I32
-		                      ? ck_meta_set_int(meta, samplers[i].key, CK_VALUE_I32, (int64_t)value, job->err)
-		                      : ck_meta_set_float(meta, samplers[i].key, CK_VALUE_F32, value, job->err));
-	}
 }

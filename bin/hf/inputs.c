@@ -105,12 +105,7 @@ static void index_input(hf_inputs *inputs, size_t place)
 	const ck_tensor *tensor = ck_model_tensor(job->model, place);
 	const char *stored = ck_tensor_name(tensor), *name = plain_name(inputs, stored);
 	inputs->list[place] = (struct hf_input){ .tensor = tensor, .name = name };
-	if (ck_ends_with(name, ".qweight"))
-		hf_fail(job, origin(inputs, tensor),
-		        "tensor '%s' is quantized with GPTQ or AWQ, which is not supported", stored);
-	if (ck_ends_with(name, ".absmax") || ck_ends_with(name, ".SCB"))
-		hf_fail(job, origin(inputs, tensor),
-		        "tensor '%s' is quantized with bitsandbytes, which is not supported", stored);
+	hf_check_unquantized(job, origin(inputs, tensor), tensor);
 	if (strstr(name, ".lora_A."))
 		hf_fail(job, origin(inputs, tensor), "tensor '%s' is of a LoRA adapter, which ck-lora must merge first",
 		        stored);
@@ -200,6 +195,12 @@ const ck_tensor *hf_take_input(hf_inputs *inputs, const char *name, size_t rank,
 	const ck_tensor *tensor = runnable(inputs, input->tensor);
 	check_shape(inputs, input->tensor, rank, shape);
 	return inputs->job->failed ? NULL : tensor;
+}
+
+void hf_emit(hf_inputs *inputs, int layer, const char *name, const ck_tensor *tensor)
+{
+	hf_add_output(inputs->job, layer, name, tensor, inputs->latest);
+	inputs->latest = 0;
 }
 
 static bool is_needless(const char *name)

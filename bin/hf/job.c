@@ -1,11 +1,8 @@
 #include "job.h"
 
-#include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/text.h"
-#include "cli/cli.h"
+#include "folder.h"
 
 void hf_check(hf_job *job, int status)
 {
@@ -27,14 +24,10 @@ void hf_fail(hf_job *job, const char *file, const char *format, ...)
 
 const char *hf_find_file(hf_job *job, const char *name)
 {
-	if (job->failed)
+	if (job->failed || !hf_has_file(job->folder, name))
 		return NULL;
-	const char *slash = ck_ends_with(job->folder, "/") ? "" : "/";
-	const char *path = ck_print(&job->arena, job->err, "%s%s%s", job->folder, slash, name);
+	const char *path = hf_use_file(&job->arena, job->folder, name, job->err);
 	job->failed = !path;
-	if (!path || (access(path, F_OK) < 0 && errno == ENOENT))
-		return NULL;
-	cli_depends_on(path);
 	return path;
 }
 
@@ -43,17 +36,6 @@ const ck_json *hf_load_json(hf_job *job, const char *path)
 	const ck_json *root = path ? ck_json_load(&job->arena, path, job->err) : NULL;
 	job->failed |= path && !root;
 	return root;
-}
-
-bool hf_is_among(const char *word, const char *words)
-{
-	for (size_t size = strlen(word); *words; words += *words == ' ') {
-		size_t length = strcspn(words, " ");
-		if (length == size && memcmp(word, words, size) == 0)
-			return true;
-		words += length;
-	}
-	return false;
 }
 
 /* NULL once the job has failed. */

@@ -5,7 +5,7 @@
 
 #include "architecture.h"
 #include "base/bytes.h"
-#include "codec/json.h"
+#include "values.h"
 
 struct hf_job {
 	ck_model *model;
@@ -35,8 +35,6 @@ void hf_fail(hf_job *job, const char *file, const char *format, ...) CK_PRINTF(3
 const char *hf_find_file(hf_job *job, const char *name);
 /* NULL if `path` is, or on failure. */
 const ck_json *hf_load_json(hf_job *job, const char *path);
-/* Whether `word` is one of `words`, which are a space apart. */
-bool hf_is_among(const char *word, const char *words);
 
 /* Each sets llama.cpp's key ARCHITECTURE.`key`. */
 void hf_put_uint(hf_job *job, const char *key, uint64_t value);
@@ -45,19 +43,24 @@ void hf_put_bool(hf_job *job, const char *key, bool value);
 void hf_put_text(hf_job *job, const char *key, const char *text);
 void hf_put_ints(hf_job *job, const char *key, const int32_t *values, size_t count);
 
-/* config.c */
+/* identify.c */
 
 /* Loads config.json and picks the architecture. Refuses quantized checkpoints, and other values of fixed settings. */
 void hf_open_config(hf_job *job);
 /* The first of `architectures`; NULL if there is none. */
 const char *hf_class_name(const hf_job *job);
+
+/* quantized.c: refusing every scheme but FP8 */
+
+void hf_check_quantization(hf_job *job, const ck_json *config);
+void hf_check_unquantized(hf_job *job, const char *file, const ck_tensor *tensor);
+
+/* config.c */
+
 /* The config's value, or else the class's default. NULL if neither has one, or it is null. */
 const ck_json *hf_setting(const hf_job *job, const char *key);
 /* The same, but NULL too if the class has no such setting, since transformers then ignores it. */
 const ck_json *hf_class_setting(const hf_job *job, const char *key);
-/* A member of an object; NULL if it is null. */
-const ck_json *hf_member(const ck_json *object, const char *key);
-bool hf_is_true(const ck_json *value);
 /* The positive number in `value`, which messages call `key`. Without one, `otherwise`; if that is 0, a failure.
  * A failure gives 1. */
 uint64_t hf_as_count(hf_job *job, const ck_json *value, const char *key, uint64_t otherwise);
@@ -74,14 +77,17 @@ hf_step hf_carry_gemma2, hf_carry_gemma3, hf_carry_phi3, hf_limit_to_window, hf_
 /* rope.c */
 hf_step hf_carry_rope, hf_carry_local_rope, hf_carry_rope_sections;
 
-/* card.c: general.* */
-hf_step hf_describe, hf_describe_tensors, hf_carry_sampling;
+/* card.c */
+hf_step hf_describe, hf_describe_tensors;
+
+/* sampling.c */
+hf_step hf_carry_sampling;
 
 /* pooling.c */
 hf_step hf_carry_pooling;
 
 /* transforms.c */
-hf_transform hf_pair_rotary_rows, hf_transpose, hf_squeeze, hf_add_one;
+hf_transform hf_to_f32, hf_pair_rotary_rows, hf_transpose, hf_squeeze, hf_add_one;
 hf_transform hf_regroup_rows, hf_regroup_columns, hf_regroup_qkv, hf_regroup_kernel, hf_regroup_decay;
 
 /* weights.c */

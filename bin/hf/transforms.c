@@ -3,6 +3,11 @@
 
 #include "job.h"
 
+const ck_tensor *hf_to_f32(hf_job *job, const ck_tensor *in)
+{
+	return in && ck_tensor_dtype(in) != CK_F32 ? ck_op_cast(job->model, in, CK_F32, job->err) : in;
+}
+
 /* Sees `in` as [outer, a, b, the rest], and swaps a with b. The shape stays as it was. */
 static const ck_tensor *swap_middle(hf_job *job, const ck_tensor *in, uint64_t outer, uint64_t a, uint64_t b)
 {

@@ -34,10 +34,10 @@ static int put_added(tok_state *state, uint64_t id, const char *text, size_t siz
 	tok_token *token = &state->tokens[id];
 	if (!tok_has_text(token, text, size) && tok_put(state, id, text, size, TOK_NORMAL, err) < 0)
 		return -1;
-	bool special = tok_flag(flags, "special", false);
+	bool special = hf_flag(flags, "special", false);
 	token->added = true;
-	token->normalized = tok_flag(flags, "normalized", !special);
-	token->strips = tok_flag(flags, "lstrip", false) || tok_flag(flags, "rstrip", false);
+	token->normalized = hf_flag(flags, "normalized", !special);
+	token->strips = hf_flag(flags, "lstrip", false) || hf_flag(flags, "rstrip", false);
 	if (special || tok_looks_special(text))
 		tok_mark_special(token);
 	else if (token->type == TOK_NORMAL || token->type == TOK_UNUSED)
@@ -71,8 +71,7 @@ static int read_by_id(tok_state *state, const ck_json *table, ck_error *err)
 		uint64_t id;
 		if (cli_parse_uint(ck_json_key(entry, NULL), &id, err) < 0)
 			return ck_fail(err, "'%s' in added_tokens_decoder is not an id", ck_json_key(entry, NULL));
-		if (!is_settled(state, id, tok_text(entry, "content", NULL)) &&
-		    tok_put_added(state, id, entry, err) < 0)
+		if (!is_settled(state, id, hf_text(entry, "content", NULL)) && tok_put_added(state, id, entry, err) < 0)
 			return -1;
 	}
 	return tok_check_rows(state, err);
@@ -102,40 +101,4 @@ int tok_read_added(tok_state *state, ck_error *err)
 	if (tok_load_json(state, "added_tokens.json", &table, err) < 0)
 		return -1;
 	return read_by_text(state, table, err) < 0 ? ck_context(err, "%s/added_tokens.json", folder) : 0;
-}
-
-static bool is_named_phi3(const ck_meta *meta)
-{
-	const char *text;
-	size_t size;
-	char name[256];
-	if (!ck_value_string(ck_meta_get(meta, "general.name"), &text, &size))
-		return false;
-	snprintf(name, sizeof name, "%.*s", (int)ck_min(size, sizeof name), text);
-	return strcasestr(name, "phi3") || strcasestr(name, "phi-3");
-}
-
-/* GGUF cannot say that a token takes the spaces beside it. llama.cpp assumes it of a model named like Phi-3. */
-void tok_check_stripping(const tok_state *state, const ck_meta *meta)
-{
-	static const char *const phi3_needs[] = { "<unk>", "<s>", "</s>", "<|endoftext|>" };
-	if (is_named_phi3(meta)) {
-		for (size_t i = 0; i < CK_COUNT(phi3_needs); i++) {
-			if (tok_find(state, phi3_needs[i]) != TOK_NO_ID)
-				continue;
-			cli_warn("llama.cpp will not load a model that is named like Phi-3 but has no token '%s'; "
-			         "rename it with ck-meta --set general.name=NAME",
-			         phi3_needs[i]);
-			return;
-		}
-		return;
-	}
-	for (size_t id = 0; id < state->request->rows && state->kind != TOK_WORDPIECE; id++) {
-		if (!state->tokens[id].strips)
-			continue;
-		cli_warn("token '%s' takes the spaces beside it, which llama.cpp does only if general.name holds "
-		         "'Phi-3'",
-		         state->tokens[id].text);
-		return;
-	}
 }

@@ -1,30 +1,17 @@
 /* The folder's files. */
-#include <limits.h>
-#include <sys/stat.h>
-
+#include "../folder.h"
 #include "base/text.h"
-#include "cli/cli.h"
 #include "os/io.h"
 #include "state.h"
 
-/* A broken link counts, so that a half-copied cache is an error and not a folder without that file. */
 bool tok_has_file(const tok_state *state, const char *name)
 {
-	char path[PATH_MAX];
-	struct stat status;
-	int size = snprintf(path, sizeof path, "%s/%s", state->request->folder, name);
-	return size > 0 && size < PATH_MAX && lstat(path, &status) == 0;
+	return hf_has_file(state->request->folder, name);
 }
 
 const char *tok_use_file(tok_state *state, const char *name, ck_error *err)
 {
-	const char *folder = state->request->folder;
-	size_t size = strlen(folder);
-	const char *path =
-		ck_print(&state->arena, err, "%s%s%s", folder, size && folder[size - 1] == '/' ? "" : "/", name);
-	if (path)
-		cli_depends_on(path);
-	return path;
+	return hf_use_file(&state->arena, state->request->folder, name, err);
 }
 
 int tok_load_json(tok_state *state, const char *name, const ck_json **root, ck_error *err)

@@ -1,23 +1,14 @@
-/* Tells which of llama.cpp's tokenizers does what a tokenizer.json describes. Its normalizer and pre-tokenizer are
- * spelled out as one line, in which steps that act alike read alike, and that line is looked up. */
+/* Tells which of llama.cpp's tokenizers does what a tokenizer.json describes. */
 #include "base/bytes.h"
 #include "base/text.h"
-#include "state.h"
+#include "steps.h"
 
-#define SPLIT(regex) "Split(" regex ") "
-#define BYTES "ByteLevel "
-#define MARK_SPACES "Replace( ," TOK_SPACE_MARK ") "
-#define PREPEND "Prepend(" TOK_SPACE_MARK ") "
-
-#define SPACES "|\\s+(?!\\S)|\\s+"
 #define LINES_AND_SPACES "|\\s*[\\r\\n]+" SPACES
 #define CONTRACTION "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 #define LEAD "[^\\r\\n\\p{L}\\p{N}]?"
 #define UPPER "[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}]"
 #define LOWER "[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}]"
-#define DIGIT "\\p{N}"
 #define DIGITS "\\p{N}{1,3}"
-#define GPT2_WORDS "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+" SPACES
 #define WORDS(digits) CONTRACTION "|" LEAD "\\p{L}+|" digits "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*" LINES_AND_SPACES
 #define MARKED_WORDS CONTRACTION "|" LEAD "[\\p{L}\\p{M}]+|\\p{N}| ?[^\\s\\p{L}\\p{M}\\p{N}]+[\\r\\n]*" LINES_AND_SPACES
 #define CASED_WORDS(ending, digits)                                                                                    \
@@ -31,8 +22,9 @@
 #define CODER_SPLITS                                                                                                   \
 	SPLIT("[\\r\\n]")                                                                                              \
 	SPLIT("\\s?\\p{L}+")                                                                                           \
-	SPLIT("\\s?\\p{P}+") SPLIT("[\u4e00-\u9fa5\u0800-\u4e00\uac00-\ud7ff]"                                         \
-	                           "+")
+	SPLIT("\\s?\\p{P}+")                                                                                           \
+	SPLIT("[\u4e00-\u9fa5\u0800-\u4e00\uac00-\ud7ff]"                                                              \
+	      "+")
 
 /* With ignore_merges, a word that is in the vocabulary is taken whole. llama.cpp ties that to the name. */
 static const struct byte_level {
@@ -78,77 +70,12 @@ const char *hf_pre_tokenizer_name(size_t index)
 	return NULL;
 }
 
-/* A line break is in a regular expression as itself or as an escape. */
-static void put_pattern(ck_buffer *out, const ck_json *step)
-{
-	const ck_json *pattern = ck_json_get(step, "pattern");
-	const char *regex = tok_text(pattern, "Regex", NULL), *text = regex ? regex : tok_text(pattern, "String", "");
-	if (!regex && strcmp(text, " ") != 0)
-		ck_put_text(out, "the text ");
-	for (; *text; text++) {
-		if (*text == '\r' || *text == '\n')
-			ck_put_text(out, *text == '\r' ? "\\r" : "\\n");
-		else
-			ck_put(out, text, 1);
-	}
-}
-
-static void describe_split(ck_buffer *out, const ck_json *step)
-{
-	const char *behavior = tok_text(step, "behavior", "");
-	bool invert = tok_flag(step, "invert", false);
-	/* Where each character is in some match, to keep only the matches is to isolate them. */
-	bool matches_all = strstr(tok_text(ck_json_get(step, "pattern"), "Regex", ""), "| ?[^\\s\\p{L}") != NULL;
-	ck_put_text(out, "Split(");
-	put_pattern(out, step);
-	if (strcmp(behavior, "Isolated") != 0 && !(matches_all && invert && strcmp(behavior, "Removed") == 0))
-		ck_put_format(out, ",%s%s", behavior, invert ? ",invert" : "");
-	ck_put_text(out, ") ");
-}
-
-static void describe_metaspace(ck_buffer *out, const ck_json *step)
-{
-	const char *mark = tok_text(step, "replacement", "");
-	if (tok_flag(step, "add_prefix_space", true) && strcmp(tok_text(step, "prepend_scheme", ""), "never") != 0)
-		ck_put_format(out, "Prepend(%s) ", mark);
-	ck_put_format(out, "Replace( ,%s) ", mark);
-	if (tok_flag(step, "split", true))
-		ck_put_format(out, "Split(%s,MergedWithNext) ", mark);
-}
-
-static void describe(ck_buffer *out, const ck_json *step, const char *list_key)
-{
-	if (tok_is(step, "Sequence")) {
-		const ck_json *list = ck_json_get(step, list_key);
-		for (const ck_json *item = NULL; (item = ck_json_next(list, item));)
-			describe(out, item, list_key);
-	} else if (tok_is(step, "Split")) {
-		describe_split(out, step);
-	} else if (tok_is(step, "Metaspace")) {
-		describe_metaspace(out, step);
-	} else if (tok_is(step, "ByteLevel")) {
-		ck_put_text(out, tok_flag(step, "add_prefix_space", true) ? "add_prefix_space " : "");
-		ck_put_text(out, tok_flag(step, "use_regex", true) ? SPLIT(GPT2_WORDS) BYTES : BYTES);
-	} else if (tok_is(step, "Digits")) {
-		ck_put_text(out, tok_flag(step, "individual_digits", false) ? SPLIT(DIGIT) : SPLIT(DIGIT "+"));
-	} else if (tok_is(step, "Prepend")) {
-		ck_put_format(out, "Prepend(%s) ", tok_text(step, "prepend", ""));
-	} else if (tok_is(step, "Replace")) {
-		ck_put_text(out, "Replace(");
-		put_pattern(out, step);
-		ck_put_format(out, ",%s) ", tok_text(step, "content", ""));
-	} else if (ck_json_type_of(step) > CK_JSON_NULL && !tok_is(step, "NFC")) {
-		/* llama.cpp applies no NFC, but nearly all text is in that form as it is typed. */
-		ck_put_format(out, "%s ", tok_text(step, "type", "?"));
-	}
-}
-
 static int identify_byte_level(tok_state *state, const ck_json *model, const char *steps, ck_error *err)
 {
 	state->kind = TOK_BYTE_LEVEL;
 	if (state->request->pre)
 		return 0;
-	bool ignore_merges = tok_flag(model, "ignore_merges", false);
+	bool ignore_merges = hf_flag(model, "ignore_merges", false);
 	const char *nearest = NULL;
 	for (size_t i = 0; i < CK_COUNT(byte_levels); i++) {
 		if (strcmp(steps, byte_levels[i].steps) != 0)
@@ -198,9 +125,9 @@ static int identify_bpe(tok_state *state, const ck_json *model, const char *step
 {
 	static const char *const affixes[] = { "continuing_subword_prefix", "end_of_word_suffix" };
 	for (size_t i = 0; i < CK_COUNT(affixes); i++)
-		if (*tok_text(model, affixes[i], ""))
+		if (*hf_text(model, affixes[i], ""))
 			return ck_fail(err, "llama.cpp has no BPE with %s '%s'", affixes[i],
-			               tok_text(model, affixes[i], ""));
+			               hf_text(model, affixes[i], ""));
 	if (strstr(steps, BYTES))
 		return identify_byte_level(state, model, steps, err);
 	const ck_json *vocabulary = ck_json_get(model, "vocab");
@@ -227,7 +154,7 @@ int tok_check_bert_normalizer(const tok_state *state, const ck_json *normalizer,
 		  "llama.cpp's WordPiece always splits Chinese text" },
 	};
 	for (size_t i = 0; i < CK_COUNT(needs); i++)
-		if (!tok_flag(state->settings, needs[i].setting, tok_flag(normalizer, needs[i].field, true)))
+		if (!hf_flag(state->settings, needs[i].setting, hf_flag(normalizer, needs[i].field, true)))
 			return ck_fail(err, "%s is false: %s", needs[i].setting, needs[i].habit);
 	return 0;
 }
@@ -246,7 +173,7 @@ static const ck_json *bert_normalizer(const ck_json *step)
 static int identify_wordpiece(tok_state *state, const ck_json *root, const char *steps, ck_error *err)
 {
 	state->kind = TOK_WORDPIECE;
-	const char *prefix = tok_text(ck_json_get(root, "model"), "continuing_subword_prefix", "##");
+	const char *prefix = hf_text(ck_json_get(root, "model"), "continuing_subword_prefix", "##");
 	if (strcmp(prefix, "##") != 0)
 		return ck_fail(err, "continuing_subword_prefix is '%s', and only '##' is supported", prefix);
 	for (size_t i = 0; i < CK_COUNT(wordpieces); i++)
@@ -259,7 +186,7 @@ static int identify_wordpiece(tok_state *state, const ck_json *root, const char 
 static const char *model_type(const ck_json *model)
 {
 	const char *guess = ck_json_get(model, "merges") ? "BPE" : NULL;
-	return tok_text(model, "type", ck_json_get(model, "max_input_chars_per_word") ? "WordPiece" : guess);
+	return hf_text(model, "type", ck_json_get(model, "max_input_chars_per_word") ? "WordPiece" : guess);
 }
 
 static int identify(tok_state *state, const ck_json *root, const char *steps, ck_error *err)
@@ -278,8 +205,7 @@ static int identify(tok_state *state, const ck_json *root, const char *steps, ck
 int tok_identify(tok_state *state, const ck_json *root, ck_error *err)
 {
 	ck_buffer steps = { 0 };
-	describe(&steps, ck_json_get(root, "normalizer"), "normalizers");
-	describe(&steps, ck_json_get(root, "pre_tokenizer"), "pretokenizers");
+	tok_describe_steps(&steps, root);
 	const char *text = ck_buffer_text(&steps);
 	int status = ck_buffer_check(&steps, err) < 0 ? -1 : identify(state, root, text, err);
 	ck_buffer_free(&steps);

@@ -115,7 +115,7 @@ static int take_model(tok_state *state, spm_model *model, ck_error *err)
 		         model->maps_characters ? "normalize characters" : "remove extra spaces");
 	/* transformers gives Gemma no prefix, whatever the file says. */
 	state->space_prefix = !ck_starts_with(state->request->architecture, "gemma") &&
-	                      tok_flag(state->settings, "add_prefix_space", model->space_prefix);
+	                      hf_flag(state->settings, "add_prefix_space", model->space_prefix);
 	ck_cursor message = ck_cursor_over(model->file.data, model->file.size);
 	spm_piece piece;
 	for (size_t id = 0; next_piece(&message, &piece); id++) {

@@ -49,7 +49,7 @@ typedef struct special_ids {
 
 static const char *name_in(const ck_json *entry)
 {
-	return tok_text(entry, "content", ck_json_string(entry, NULL));
+	return hf_text(entry, "content", ck_json_string(entry, NULL));
 }
 
 const char *tok_special_name(const tok_state *state, const char *role)
@@ -169,7 +169,7 @@ static int add_stops(tok_state *state, special_ids *ids, ck_error *err)
 static bool by_post_processor(const tok_state *state, const char *setting, size_t id)
 {
 	bool adds = id != TOK_NO_ID;
-	if (tok_flag(state->settings, setting, adds) != adds)
+	if (hf_flag(state->settings, setting, adds) != adds)
 		cli_warn("%s is %s in tokenizer_config.json but not in tokenizer.json, which is followed as "
 		         "transformers 5 does",
 		         setting, adds ? "false" : "true");
@@ -214,8 +214,8 @@ static int frame_text(tok_state *state, special_ids *ids, ck_error *err)
 		frame_by_pipeline(state, ids);
 	} else {
 		ids->add_bos = ids->of[BOS] != TOK_NO_ID &&
-		               tok_flag(state->settings, "add_bos_token", state->kind == TOK_SENTENCEPIECE);
-		ids->add_eos = ids->of[EOS] != TOK_NO_ID && tok_flag(state->settings, "add_eos_token", false);
+		               hf_flag(state->settings, "add_bos_token", state->kind == TOK_SENTENCEPIECE);
+		ids->add_eos = ids->of[EOS] != TOK_NO_ID && hf_flag(state->settings, "add_eos_token", false);
 	}
 	if (add_stops(state, ids, err) < 0)
 		return -1;

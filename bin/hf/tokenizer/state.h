@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "../values.h"
 #include "base/map.h"
 #include "tokenizer.h"
 
@@ -106,6 +107,8 @@ int tok_put_added(tok_state *state, uint64_t id, const ck_json *entry, ck_error 
 int tok_read_added(tok_state *state, ck_error *err) CK_MUST_USE;
 void tok_mark_special(tok_token *token);
 bool tok_looks_special(const char *text);
+
+/* stripping.c */
 void tok_check_stripping(const tok_state *state, const ck_meta *meta);
 
 /* special.c */
@@ -121,25 +124,9 @@ static inline bool tok_has_text(const tok_token *token, const char *text, size_t
 	return token->text && token->size == size && memcmp(token->text, text, size) == 0;
 }
 
-/* A member's value, or `otherwise` if it is absent or of another type. */
-static inline bool tok_flag(const ck_json *object, const char *key, bool otherwise)
-{
-	bool value;
-	uint64_t number; /* Python takes 0 and 1 too */
-	if (ck_json_uint(ck_json_get(object, key), &number))
-		return number != 0;
-	return ck_json_bool(ck_json_get(object, key), &value) ? value : otherwise;
-}
-
-static inline const char *tok_text(const ck_json *object, const char *key, const char *otherwise)
-{
-	const char *text = ck_json_string(ck_json_get(object, key), NULL);
-	return text ? text : otherwise;
-}
-
 static inline bool tok_is(const ck_json *step, const char *type)
 {
-	return strcmp(tok_text(step, "type", ""), type) == 0;
+	return strcmp(hf_text(step, "type", ""), type) == 0;
 }
 
 #endif

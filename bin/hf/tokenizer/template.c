@@ -99,7 +99,7 @@ static const ck_json *next_in_json(const ck_json *templates, const ck_json *item
 		return item || type <= CK_JSON_NULL ? NULL : templates;
 	}
 	item = ck_json_next(templates, item);
-	*name = item && type == CK_JSON_OBJECT ? ck_json_key(item, NULL) : tok_text(item, "name", NULL);
+	*name = item && type == CK_JSON_OBJECT ? ck_json_key(item, NULL) : hf_text(item, "name", NULL);
 	*text = type == CK_JSON_OBJECT ? item : ck_json_get(item, "template");
 	return item;
 }

@@ -33,7 +33,7 @@ static int read_added(tok_state *state, const ck_json *list, ck_error *err)
 	for (const ck_json *entry = NULL; (entry = ck_json_next(list, entry));) {
 		uint64_t id;
 		if (!ck_json_uint(ck_json_get(entry, "id"), &id))
-			return ck_fail(err, "added token '%s' has no id", tok_text(entry, "content", ""));
+			return ck_fail(err, "added token '%s' has no id", hf_text(entry, "content", ""));
 		if (tok_put_added(state, id, entry, err) < 0)
 			return -1;
 	}
@@ -58,7 +58,7 @@ static int read_template(tok_state *state, const ck_json *step, ck_error *err)
 	const ck_json *items = ck_json_get(step, "single"), *tokens = ck_json_get(step, "special_tokens");
 	bool after_text = false;
 	for (const ck_json *item = NULL; (item = ck_json_next(items, item));) {
-		const char *name = tok_text(ck_json_get(item, "SpecialToken"), "id", NULL);
+		const char *name = hf_text(ck_json_get(item, "SpecialToken"), "id", NULL);
 		if (!name) {
 			after_text = true;
 			continue;
@@ -95,7 +95,7 @@ static int read_post_processor(tok_state *state, const ck_json *step, ck_error *
 	}
 	if (ck_json_type_of(step) <= CK_JSON_NULL || tok_is(step, "ByteLevel"))
 		return 0;
-	return ck_fail(err, "unknown post-processor '%s'", tok_text(step, "type", ""));
+	return ck_fail(err, "unknown post-processor '%s'", hf_text(step, "type", ""));
 }
 
 static int read_root(tok_state *state, const ck_json *root, ck_error *err)
@@ -107,7 +107,7 @@ static int read_root(tok_state *state, const ck_json *root, ck_error *err)
 		return -1;
 	if (read_added(state, ck_json_get(root, "added_tokens"), err) < 0 || tok_check_rows(state, err) < 0)
 		return -1;
-	const char *unknown = tok_text(model, "unk_token", NULL);
+	const char *unknown = hf_text(model, "unk_token", NULL);
 	if (unknown && !(state->unknown_name = ck_copy(&state->arena, unknown, strlen(unknown), err)))
 		return -1;
 	return read_post_processor(state, ck_json_get(root, "post_processor"), err);

@@ -48,10 +48,10 @@ static int choose_pre_tokenizer(tok_state *state, ck_error *err)
 	};
 	if (state->request->pre)
 		return 0;
-	if (tok_flag(state->settings, "add_prefix_space", false))
+	if (hf_flag(state->settings, "add_prefix_space", false))
 		return ck_fail(
 			err, "add_prefix_space is set, which llama.cpp's BPE cannot do; --pre NAME goes on without it");
-	const char *class = tok_text(state->settings, "tokenizer_class", NULL), *by_class = NULL;
+	const char *class = hf_text(state->settings, "tokenizer_class", NULL), *by_class = NULL;
 	for (size_t i = 0; i < CK_COUNT(families) && !state->pre; i++) {
 		if (class && !ck_starts_with(class, families[i].class))
 			continue;
@@ -105,7 +105,7 @@ static int check_wordpiece_class(const tok_state *state, ck_error *err)
 {
 	static const char *const classes[] = { "BertTokenizer", "DistilBertTokenizer", "ElectraTokenizer",
 		                               "MobileBertTokenizer", "MPNetTokenizer" };
-	const char *class = tok_text(state->settings, "tokenizer_class", classes[0]);
+	const char *class = hf_text(state->settings, "tokenizer_class", classes[0]);
 	for (size_t i = 0; i < CK_COUNT(classes); i++)
 		if (ck_starts_with(class, classes[i]))
 			return tok_check_bert_normalizer(state, NULL, err);
