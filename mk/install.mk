@@ -4,6 +4,9 @@ bindir ?= $(PREFIX)/bin
 libdir ?= $(PREFIX)/lib
 includedir ?= $(PREFIX)/include
 datadir ?= $(PREFIX)/share
+mandir ?= $(datadir)/man
+docdir ?= $(datadir)/doc/cktensor
+zshdir ?= $(datadir)/zsh/site-functions
 INSTALL ?= install
 
 .PHONY: install uninstall
@@ -33,6 +36,15 @@ $(call $1,644,$(libdir)/ck,$(LIBCK))
 $(call $1,755,$(helperdir),$(if $(filter remove,$1),ck-read-hdf5,$(HDF5_HELPER)))
 $(call $1,644,$(includedir)/ck,$(wildcard include/ck/*.h))
 $(call $1,644,$(includedir),ck.mk)
+$(call $1,644,$(mandir)/man1,$(MAN1))
+$(call $1,644,$(mandir)/man5,$(MAN5))
+$(call $1,644,$(mandir)/man7,$(MAN7))
+$(call $1,644,$(datadir)/bash-completion/completions,$(BASH_COMPLETIONS))
+$(call $1,644,$(zshdir),$(ZSH_COMPLETIONS))
+$(call $1,644,$(datadir)/fish/vendor_completions.d,$(FISH_COMPLETIONS))
+$(call $1,644,$(docdir),$(wildcard README.md))
+$(call $1,644,$(docdir)/docs,$(wildcard docs/*.md))
+$(call $1,644,$(docdir)/docs/formats,$(wildcard docs/formats/*.md))
 endef
 copy = $(if $3,$(INSTALL) -d '$(DESTDIR)$2' && $(INSTALL) -m $1 $3 '$(DESTDIR)$2')
 remove = rm -f $(foreach file,$(notdir $3),'$(DESTDIR)$2/$(file)')
@@ -52,4 +64,5 @@ install: all
 uninstall:
 	$(call each_installed,remove)
 	rm -f '$(DESTDIR)$(libdir)/ck/libcktensor.so' '$(PC_FILE)'
-	rmdir '$(DESTDIR)$(libdir)/ck' '$(DESTDIR)$(helperdir)' '$(DESTDIR)$(includedir)/ck' 2>/dev/null || true
+	rmdir '$(DESTDIR)$(libdir)/ck' '$(DESTDIR)$(helperdir)' '$(DESTDIR)$(includedir)/ck' \
+		'$(DESTDIR)$(docdir)/docs/formats' '$(DESTDIR)$(docdir)/docs' '$(DESTDIR)$(docdir)' 2>/dev/null || true
