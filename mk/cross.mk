@@ -1,7 +1,7 @@
 # `make test-neon` builds the kernels' unit tests for 64-bit Arm and runs them under qemu-user.
 CROSS_CC ?= aarch64-linux-gnu-gcc
 CROSS_RUN ?= qemu-aarch64
-KERNEL_TESTS := $(patsubst tests/unit/%.c,%,$(sort $(wildcard tests/unit/kernel*.c tests/unit/search*.c)))
+KERNEL_TESTS := $(patsubst tests/unit/%.c,%,$(sort $(wildcard tests/unit/kernel*.c)))
 EMULATED_TESTS := $(addprefix $(BUILD)/emulated/,$(KERNEL_TESTS))
 
 .PHONY: test-neon test-emulated

@@ -6,7 +6,7 @@
 #include "kernel/kernels.h"
 #include "kernel/wide.h"
 
-enum { PIECE = 2048 };
+enum { PIECE = 4096 }; /* fills the widest batch of a searching encoder */
 
 static bool is_integer(ck_dtype dtype)
 {
@@ -186,12 +186,11 @@ ck_convert_status ck_convert(ck_dtype to, void *out, ck_dtype from, const void *
 	return ck_convert_on(ck_kernels_active(), to, out, from, in, count);
 }
 
-ck_convert_status ck_quantize_rows(ck_dtype to, void *out, const float *in, size_t rows, size_t row_length,
-                                   const float *importance)
+ck_convert_status ck_quantize_rows(const ck_kernels *kernels, ck_dtype to, void *out, const float *in, size_t rows,
+                                   size_t row_length, const float *importance)
 {
-	const ck_kernels *kernels = ck_kernels_active();
 	if (!importance || !kernels->encode_weighted[to] || !row_length)
-		return ck_convert(to, out, CK_F32, in, rows * row_length);
+		return ck_convert_on(kernels, to, out, CK_F32, in, rows * row_length);
 	if (kernels->peak(importance, row_length) >= CK_F32_INFINITY)
 		return CK_CONVERT_NOT_FINITE;
 	ck_convert_status status = check_quantizable(kernels, to, in, rows * row_length);

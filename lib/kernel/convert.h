@@ -18,8 +18,5 @@ int ck_kernels_check(ck_error *err) CK_MUST_USE;
 /* Any pair that ck_dtype_can_cast allows: any real type (integers and bool too) to a float type or an encodable block
  * type, and the exact widenings of ck_dtype_widens. */
 ck_convert_status ck_convert(ck_dtype to, void *out, ck_dtype from, const void *in, size_t count);
-/* Whole rows of `row_length`, each with the same `importance`, one weight per column; as ggml_quantize_chunk does. */
-ck_convert_status ck_quantize_rows(ck_dtype to, void *out, const float *in, size_t rows, size_t row_length,
-                                   const float *importance);
 
 #endif

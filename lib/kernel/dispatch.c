@@ -14,14 +14,19 @@ static ck_kernels active_kernels;
 
 const char *ck_isa_name(ck_isa isa)
 {
-	return isa == CK_ISA_AVX2 ? "avx2" : isa == CK_ISA_NEON ? "neon" : "scalar";
+	static const char names[CK_ISA_COUNT][8] = { "scalar", "avx2", "avx512", "neon" };
+	return names[isa];
 }
 
 bool ck_isa_available(ck_isa isa)
 {
 #if defined __x86_64__
+	/* The builtin also asks whether the system saves the wide registers. */
 	unsigned eax, ebx, ecx, edx;
-	if (isa == CK_ISA_AVX2) /* the builtin also asks whether the system saves the wide registers */
+	if (isa == CK_ISA_AVX512 && !(__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+	                              __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")))
+		return false;
+	if (isa == CK_ISA_AVX2 || isa == CK_ISA_AVX512)
 		return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
 		       __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
 #elif defined __aarch64__
@@ -37,10 +42,13 @@ void ck_kernels_build(ck_kernels *kernels, ck_isa isa)
 	ck_kernels_add_scalar(kernels);
 	ck_kernels_add_search_scalar(kernels);
 #if defined __x86_64__
-	if (isa == CK_ISA_AVX2) {
+	if (isa == CK_ISA_AVX2 || isa == CK_ISA_AVX512) {
 		ck_kernels_add_avx2(kernels);
 		ck_kernels_add_search_avx2(kernels);
 	}
+	/* The other kernels wait for memory, so wider vectors would gain them little. */
+	if (isa == CK_ISA_AVX512)
+		ck_kernels_add_search_avx512(kernels);
 #elif defined __aarch64__
 	if (isa == CK_ISA_NEON) {
 		ck_kernels_add_neon(kernels);
@@ -75,7 +83,8 @@ static int choose_isa(ck_isa *chosen, ck_error *err)
 		*chosen = isa;
 		return 0;
 	}
-	return ck_fail(err, "CK_ISA=%s: ck has no such kernels, only scalar, avx2 and neon; this CPU's best is %s",
+	return ck_fail(err,
+	               "CK_ISA=%s: ck has no such kernels, only scalar, avx2, avx512 and neon; this CPU's best is %s",
 	               name, ck_isa_name(best));
 }
 

@@ -29,7 +29,7 @@ typedef struct ck_kernels {
 	uint32_t (*peak)(const void *in, size_t count);
 } ck_kernels;
 
-typedef enum ck_isa { CK_ISA_SCALAR, CK_ISA_AVX2, CK_ISA_NEON, CK_ISA_COUNT } ck_isa;
+typedef enum ck_isa { CK_ISA_SCALAR, CK_ISA_AVX2, CK_ISA_AVX512, CK_ISA_NEON, CK_ISA_COUNT } ck_isa;
 
 const char *ck_isa_name(ck_isa isa);
 /* Whether both this build and this CPU have it. */
@@ -44,6 +44,9 @@ void ck_kernels_build(ck_kernels *kernels, ck_isa isa);
 /* ck_convert, on a given table. */
 ck_convert_status ck_convert_on(const ck_kernels *kernels, ck_dtype to, void *out, ck_dtype from, const void *in,
                                 size_t count);
+/* Whole rows of `row_length`, each with the same `importance`, one weight per column; as ggml_quantize_chunk does. */
+ck_convert_status ck_quantize_rows(const ck_kernels *kernels, ck_dtype to, void *out, const float *in, size_t rows,
+                                   size_t row_length, const float *importance);
 
 void ck_kernels_add_scalar(ck_kernels *kernels);
 void ck_kernels_add_avx2(ck_kernels *kernels);
@@ -51,6 +54,7 @@ void ck_kernels_add_neon(ck_kernels *kernels);
 /* The encoders that search for their scales. */
 void ck_kernels_add_search_scalar(ck_kernels *kernels);
 void ck_kernels_add_search_avx2(ck_kernels *kernels);
+void ck_kernels_add_search_avx512(ck_kernels *kernels);
 void ck_kernels_add_search_neon(ck_kernels *kernels);
 
 #endif

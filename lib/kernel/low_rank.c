@@ -1,5 +1,3 @@
-#include "kernel/kernels.h"
-
 /* Four lanes are what every 64-bit CPU has: the compiler makes SSE2 or NEON of them. */
 #define LOW_RANK_LANES 4
 #define LOW_RANK_ADD ck_low_rank_add_portable
@@ -14,13 +12,12 @@ void ck_low_rank_pack(float *panels, const float *values, size_t row, size_t dep
 	}
 }
 
-void ck_low_rank_add(const ck_low_rank *product, size_t first, size_t count, void *values)
+ck_low_rank_fn *ck_low_rank_kernel(ck_isa isa)
 {
 #ifdef __x86_64__
-	if (ck_isa_active() == CK_ISA_AVX2) {
-		ck_low_rank_add_avx2(product, first, count, values);
-		return;
-	}
+	if (isa != CK_ISA_SCALAR)
+		return isa == CK_ISA_AVX512 ? ck_low_rank_add_avx512 : ck_low_rank_add_avx2;
 #endif
-	ck_low_rank_add_portable(product, first, count, values);
+	(void)isa;
+	return ck_low_rank_add_portable;
 }

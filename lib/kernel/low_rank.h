@@ -3,7 +3,7 @@
 #ifndef CK_KERNEL_LOW_RANK_H
 #define CK_KERNEL_LOW_RANK_H
 
-#include <stddef.h>
+#include "kernel/kernels.h"
 
 enum { CK_PANEL = 16 };
 
@@ -20,7 +20,8 @@ void ck_low_rank_pack(float *panels, const float *values, size_t row, size_t dep
 /* Adds `count` elements of the scaled product, from element `first`, to the floats at `values`, which need no
  * alignment. */
 typedef void ck_low_rank_fn(const ck_low_rank *product, size_t first, size_t count, void *values);
-ck_low_rank_fn ck_low_rank_add; /* the active instruction set's */
-ck_low_rank_fn ck_low_rank_add_portable, ck_low_rank_add_avx2;
+ck_low_rank_fn ck_low_rank_add_portable, ck_low_rank_add_avx2, ck_low_rank_add_avx512;
+/* For any available instruction set. */
+ck_low_rank_fn *ck_low_rank_kernel(ck_isa isa);
 
 #endif

@@ -2,10 +2,8 @@
 #include <inttypes.h>
 
 #include "base/bytes.h"
-#include "kernel/convert.h"
+#include "kernel/kernels.h"
 #include "plan/model.h"
-
-enum { WIDENED_ELEMENTS = 4096 }; /* floats at a time for a weighted quantizer: they stay in the first cache */
 
 typedef struct cast_blob {
 	ck_blob blob;
@@ -32,19 +30,17 @@ static int explain(const cast_blob *cast, ck_convert_status status, ck_error *er
 static int quantize_weighted(const cast_blob *cast, uint64_t first, size_t count, const char *in, char *out,
                              ck_scratch *scratch, ck_error *err)
 {
-	const uint64_t length = ck_tensor_row_length(cast->in), batch = ck_max(WIDENED_ELEMENTS / length, 1);
-	float *widened = ck_scratch_take(scratch, batch * length * sizeof *widened, err);
+	const uint64_t length = ck_tensor_row_length(cast->in);
+	float *widened = ck_scratch_take(scratch, count * sizeof *widened, err);
 	if (!widened)
 		return -1;
-	ck_convert_status status = CK_CONVERTED;
+	ck_convert_status status = ck_convert(CK_F32, widened, cast->in->dtype, in, count);
 	for (uint64_t row = first / length, end = row + count / length, rows; row < end && status == CK_CONVERTED;
 	     row += rows) {
-		rows = ck_min(ck_min(batch, end - row), cast->rows_per_set - row % cast->rows_per_set);
-		status = ck_convert(CK_F32, widened, cast->in->dtype, in, rows * length);
-		if (status == CK_CONVERTED)
-			status = ck_quantize_rows(cast->to, out, widened, rows, length,
-			                          cast->importance + row / cast->rows_per_set * length);
-		in += ck_dtype_span(cast->in->dtype, rows * length);
+		rows = ck_min(end - row, cast->rows_per_set - row % cast->rows_per_set);
+		status = ck_quantize_rows(ck_kernels_active(), cast->to, out, widened, rows, length,
+		                          cast->importance + row / cast->rows_per_set * length);
+		widened += rows * length;
 		out += ck_dtype_span(cast->to, rows * length);
 	}
 	return explain(cast, status, err);

@@ -66,7 +66,7 @@ static int read_sum(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_s
 	int status = self->factors ? 0 : load_factors(self, scratch, err);
 	pthread_mutex_unlock(&self->lock);
 	if (status == 0)
-		ck_low_rank_add(&self->product, offset / sizeof(float), size / sizeof(float), out);
+		ck_low_rank_kernel(ck_isa_active())(&self->product, offset / sizeof(float), size / sizeof(float), out);
 	return status;
 }
 

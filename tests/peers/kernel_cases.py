@@ -4,6 +4,7 @@ import ctypes
 import functools
 
 import numpy as np
+
 from peers import ck_internals, ggml, ggml_dequantize, ggml_type, model_folder
 
 ENCODERS = ["q8_0", "q4_0", "q4_1", "q5_0", "q5_1", "mxfp4"]
@@ -26,7 +27,7 @@ def tables():
     """{name: kernel table} for each instruction set that this CPU has."""
     ck, found = ck_internals(), {}
     ck.ck_isa_available.restype = ctypes.c_bool
-    for number, name in enumerate(["scalar", "avx2", "neon"]):
+    for number, name in enumerate(["scalar", "avx2", "avx512", "neon"]):
         if ck.ck_isa_available(number):
             found[name] = ctypes.create_string_buffer(1 << 16)
             ck.ck_kernels_build(found[name], number)
@@ -40,6 +41,15 @@ def convert(table, to, source, data):
     count = data.nbytes // ck.ck_dtype_block_bytes(source) * ck.ck_dtype_block_elements(source)
     out = np.zeros(count // ck.ck_dtype_block_elements(to) * ck.ck_dtype_block_bytes(to), "u1")
     return ck.ck_convert_on(table, to, out.ctypes, source, data.ctypes, ctypes.c_size_t(count)), out
+
+
+def quantize(table, name, rows, importance):
+    """The bytes that ck makes of f32 rows, as ggml_quantize would."""
+    ck, kind = ck_internals(), ck_type(name)
+    out = np.full(rows.size // ck.ck_dtype_block_elements(kind) * ck.ck_dtype_block_bytes(kind), 0xA5, "u1")
+    shape, weights = map(ctypes.c_size_t, rows.shape), None if importance is None else importance.ctypes
+    assert ck.ck_quantize_rows(table, kind, out.ctypes, rows.ctypes, *shape, weights) == CONVERTED
+    return out
 
 
 def gpt2_matrices():

@@ -1,11 +1,13 @@
 """ck-cast writes the very file that llama-quantize does."""
 
+import itertools
 import json
 
 import gguf
 import numpy as np
 import pytest
 
+from kernel_cases import tables
 from peers import ck_read, ggml_dequantize, run, sh
 from quantize_inputs import RECIPES, importance, write_imatrix_dat, write_imatrix_gguf, write_model
 
@@ -76,6 +78,19 @@ def test_requantizing(folder):
 def test_a_sorted_stream_gives_the_same_file(folder):
     sh("llama-quantize dense.gguf theirs.gguf q5_k_m 1", cwd=folder)
     sh("ck-extract dense.gguf | ck-cast --sort q5_k_m | ck-pack-gguf | cmp - theirs.gguf", cwd=folder)
+
+
+@pytest.mark.parametrize("options", ["", "--imatrix imatrix"], ids=["plain", "imatrix"])
+@pytest.mark.parametrize("width", [768, 800])
+def test_every_isa_and_thread_count_gives_the_same_file(tmp_path, width, options):
+    """The tensors are several pieces long, and an expert ends in the middle of a piece."""
+    shapes = write_model(tmp_path / "model.gguf", layers=1, width=width, rows=203, experts=3)
+    write_imatrix_gguf(tmp_path / "imatrix", importance(shapes))
+    for recipe in "q3_k_m", "q5_k_m":
+        sh(f"llama-quantize {options} model.gguf theirs.gguf {recipe} 1", cwd=tmp_path)
+        for isa, threads in itertools.product(tables(), (1, 3)):
+            cast = f"CK_ISA={isa} ck-cast -j{threads} {options} {recipe} model.gguf"
+            sh(f"{cast} | ck-pack-gguf | cmp - theirs.gguf", cwd=tmp_path)
 
 
 def test_rows_that_fit_no_block_become_f16_where_llama_quantize_gives_up(tmp_path):

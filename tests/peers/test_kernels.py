@@ -8,6 +8,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
+
 from kernel_cases import (
     CONVERTED,
     DECODERS,
@@ -15,13 +16,13 @@ from kernel_cases import (
     NOT_FINITE,
     OVERFLOW,
     awkward_blocks,
-    ck_type,
     convert,
     gpt2_matrices,
+    quantize,
     random_blocks,
     tables,
 )
-from peers import ROOT, ck_internals, ggml, ggml_dequantize, ggml_quantize, sh
+from peers import ROOT, ggml, ggml_dequantize, ggml_quantize, sh
 
 FLOATS = {
     "f64": (np.float64, torch.float64),
@@ -113,10 +114,8 @@ def test_overflow_is_reported_where_ggml_writes_an_infinite_scale(name, rng):
 def test_zeros_in_weights_or_importance_never_yield_nan(name, gpt2):
     rows, importance = gpt2[: 768 * 8].reshape(8, 768).copy(), np.ones(768, "f4")
     rows[0], rows[1, 40:600], importance[:300], importance[512:544] = 0, 0, 0, 0
-    out = np.zeros(len(ggml_quantize(name, rows)), "u1")
-    shape = map(ctypes.c_size_t, rows.shape)
-    assert ck_internals().ck_quantize_rows(ck_type(name), out.ctypes, rows.ctypes, *shape, importance.ctypes) == 0
-    assert np.isfinite(ggml_dequantize(name, out.tobytes())).all()
+    for table in tables().values():
+        assert np.isfinite(ggml_dequantize(name, quantize(table, name, rows, importance).tobytes())).all()
 
 
 def every_value(name):

@@ -8,6 +8,7 @@ import torch
 import transformers
 from safetensors.torch import load, save_file
 
+from kernel_cases import tables
 from lora_inputs import gpt2, llama, save_adapter, save_base
 from peers import model_folder, run, sh
 
@@ -160,7 +161,7 @@ def test_gpt2(tmp_path):
     assert_same({name: got[name] for name in want}, want, rtol=1e-6, atol=1e-7)
 
     line = f"ck-lora --adapter adapter {base}"
-    sums = {sh(f"CK_ISA={isa} {line} -j{j} | cksum", cwd=tmp_path) for isa, j in [("", 1), ("", 3), ("scalar", 2)]}
+    sums = {sh(f"CK_ISA={isa} {line} -j{j} | cksum", cwd=tmp_path) for j, isa in enumerate(tables(), 1)}
     assert len(sums) == 1
 
 

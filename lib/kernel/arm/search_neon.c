@@ -36,11 +36,6 @@ INLINE vint int_max(vint a, vint b)
 	return vmaxq_s32(a, b);
 }
 
-INLINE vuint uint_min(vuint a, vuint b)
-{
-	return vminq_u32(a, b);
-}
-
 INLINE vfloat round_even(vfloat value)
 {
 	return vrndnq_f32(value);

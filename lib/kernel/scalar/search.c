@@ -38,11 +38,6 @@ INLINE vint int_max(vint a, vint b)
 	return b ^ ((a ^ b) & (a > b));
 }
 
-INLINE vuint uint_min(vuint a, vuint b)
-{
-	return b ^ ((a ^ b) & (vuint)(a < b));
-}
-
 INLINE vfloat round_even(vfloat value)
 {
 	return value + ROUNDING_BIAS - ROUNDING_BIAS;

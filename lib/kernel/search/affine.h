@@ -69,11 +69,11 @@ INLINE vfloat error_of(vfloat scale, vfloat offset, vfloat level, vfloat x, vflo
 }
 
 /* The first fit spans the range exactly. A group without range gets an endless one, hence no gain, and keeps this. */
-INLINE void start_affine(affine_group *g, const batch *b, int first, int size, float top, bool absolute)
+INLINE void start_affine(affine_group *g, const batch *b, int first, const affine_search *s)
 {
 	const vfloat *x = b->x + first, *w = b->weight + first;
-	vfloat low = x[0], high = x[0], sum_w = w[0], sum_wx = w[0] * x[0], error = { 0 };
-	for (int i = 1; i < size; i++) {
+	vfloat low = x[0], high = x[0], sum_w = w[0], sum_wx = w[0] * x[0];
+	for (int i = 1; i < s->size; i++) {
 		low = lesser(x[i], low);
 		high = greater(x[i], high);
 		sum_w += w[i];
@@ -82,24 +82,27 @@ INLINE void start_affine(affine_group *g, const batch *b, int first, int size, f
 	low = lesser(splat(0), low);
 	vmask varies = high > low;
 	high = pick(varies, high, splat(__builtin_inff()));
-	affine_grid grid = { top / (high - low), low };
-	vfloat scale = only_if(varies, 1 / grid.gain);
-	if (any(grid.gain == __builtin_inff()))
-		for (int i = 0; i < size; i++)
-			error += error_of(scale, low, affine_level(grid, x[i], top, GUARD_ANY_VALUE), x[i], w[i],
-			                  absolute);
-	else
-		for (int i = 0; i < size; i++)
-			error += error_of(scale, low, affine_level(grid, x[i], top, GUARD_NOTHING), x[i], w[i],
-			                  absolute);
+	affine_grid grid = { s->top / (high - low), low };
 	g->low = low;
 	g->high = high;
 	g->sum_w = sum_w;
 	g->sum_wx = sum_wx;
-	g->best = g->trial = (affine_fit){ scale, low, grid };
-	g->best_error = error;
+	g->best = g->trial = (affine_fit){ only_if(varies, 1 / grid.gain), low, grid };
 	g->solved = (vmask){ 0 };
 	g->first = first;
+}
+
+/* Also leaves its levels in the batch, so that the scratch holds ordinary numbers. */
+INLINE void measure_first_fit(affine_group *g, batch *b, const affine_search *s)
+{
+	affine_fit fit = g->best;
+	level_guard guard = any(fit.grid.gain == __builtin_inff()) ? GUARD_ANY_VALUE : GUARD_NOTHING;
+	vfloat error = { 0 };
+	for (int i = g->first; i < g->first + s->size; i++) {
+		b->level[i] = affine_level(fit.grid, b->x[i], s->top, guard);
+		error += error_of(fit.scale, fit.offset, b->level[i], b->x[i], b->weight[i], s->absolute_error);
+	}
+	g->best_error = error;
 }
 
 INLINE float spread_of(const affine_search *s, int trial)
@@ -153,14 +156,17 @@ INLINE void assign_and_measure(batch *b, affine_group *fresh, affine_group *ripe
 	vfloat scale = ripe->trial.scale, offset = ripe->trial.offset, error = { 0 };
 	level_sums sum = { 0 };
 	ptrdiff_t i = fresh->first, j = ripe->first;
-	UNROLL(HOT_UNROLL)
-	for (int left = size; left; left--, i++, j++) {
-		vfloat x = b->x[i], l = affine_level(grid, x, top, guard), wl = b->weight[i] * l;
-		error += error_of(scale, offset, b->level[j], b->x[j], b->weight[j], absolute);
-		b->level[i] = l;
-		sum.wl += wl;
-		sum.wll += wl * l;
-		sum.wlx += wl * x;
+	const int step = guard == GUARD_ANY_VALUE ? 1 : HOT_UNROLL;
+	for (int left = size; left; left -= step) {
+		UNROLLED
+		for (int k = 0; k < step; k++, i++, j++) {
+			vfloat x = b->x[i], l = affine_level(grid, x, top, guard), wl = b->weight[i] * l;
+			error += error_of(scale, offset, b->level[j], b->x[j], b->weight[j], absolute);
+			b->level[i] = l;
+			sum.wl += wl;
+			sum.wll += wl * l;
+			sum.wlx += wl * x;
+		}
 	}
 	fresh->sum = sum;
 	ripe->trial_error = error;
@@ -186,29 +192,29 @@ enum { RING_DEPTH = 128 };
 
 /* The two halves of a ring of groups swap roles: one gets new levels while the other is measured. So the divisions
  * between the passes are off the critical path. */
-INLINE void fit_ring(affine_fit *fit, batch *b, int first, const affine_search *s, int size, bool absolute)
+INLINE void fit_ring(affine_fit *fit, batch *b, int first, const affine_search *s)
 {
 	affine_group ring[RING_DEPTH / 16];
-	int count = RING_DEPTH / size, half = count / 2;
+	int count = RING_DEPTH / s->size, half = count / 2;
+	for (int k = 0; k < count; k++)
+		start_affine(&ring[k], b, first + k * s->size, s);
 	for (int k = 0; k < count; k++) {
-		start_affine(&ring[k], b, first + k * size, size, s->top, absolute);
 		aim(&ring[k], spread_of(s, 0));
+		measure_first_fit(&ring[k], b, s);
 	}
 	/* The first groups to be measured have no trial yet, and are not `solved`. */
-	memset(b->level + ring[half].first, 0, (size_t)(half * size) * sizeof(vfloat));
 	affine_group *fresh = ring, *ripe = ring + half;
 	for (int half_round = 1; half_round <= 2 * s->trials + 1; half_round++) {
 		float spread = spread_of(s, (half_round - 1) / 2), next = spread_of(s, half_round / 2);
-		for (int k = 0; k < half; k++)
-			take_turn(b, fresh + k, ripe + k, spread, size, s->top, absolute);
-		UNROLLED
 		for (int k = 0; k < half; k++) {
+			if (s->absolute_error)
+				take_turn(b, fresh + k, ripe + k, spread, s->size, s->top, true);
+			else
+				take_turn(b, fresh + k, ripe + k, spread, s->size, s->top, false);
 			keep_if_better(ripe + k);
 			aim(ripe + k, next);
-		}
-		UNROLLED
-		for (int k = 0; k < half; k++)
 			solve(fresh + k);
+		}
 		affine_group *measured = ripe;
 		ripe = fresh;
 		fresh = measured;
@@ -221,13 +227,8 @@ INLINE void fit_ring(affine_fit *fit, batch *b, int first, const affine_search *
 OUTLINE void fit_affine(affine_fit *fit, batch *b, const affine_search *search)
 {
 	affine_search s = *search;
-	for (int g = 0; g < DEPTH / s.size; g += RING_DEPTH / s.size)
-		if (s.size == 32)
-			fit_ring(fit + g, b, g * 32, &s, 32, false);
-		else if (s.absolute_error)
-			fit_ring(fit + g, b, g * 16, &s, 16, true);
-		else
-			fit_ring(fit + g, b, g * 16, &s, 16, false);
+	for (int first = 0; first < DEPTH; first += RING_DEPTH)
+		fit_ring(fit + first / s.size, b, first, &s);
 }
 
 OUTLINE void code_affine_fit(vuint *code, const vfloat *x, const affine_search *s, affine_grid grid)

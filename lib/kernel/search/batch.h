@@ -8,7 +8,7 @@
 enum {
 	DEPTH = 256,     /* the elements in each lane: one large block, or eight small ones */
 	MAX_GROUPS = 16, /* a group is the run of elements that one search fits a scale to */
-	MAX_WORDS = 56,  /* of the encoded blocks in each lane, in whole tiles */
+	MAX_WORDS = 64,  /* of the encoded blocks in each lane, in whole tiles */
 };
 
 typedef struct batch {
@@ -31,8 +31,8 @@ typedef struct format {
 /* Where the next block comes from. */
 typedef struct row_cursor {
 	const float *row, *importance;
-	size_t column, row_length;
-	float row_power;
+	size_t column, row_length, row_index, rows;
+	vfloat row_power; /* of row `row_index` and its neighbours, a row in each lane */
 } row_cursor;
 
 OUTLINE void gather(vfloat *out, const float *const from[LANES], int count)
@@ -49,12 +49,19 @@ OUTLINE void gather(vfloat *out, const float *const from[LANES], int count)
 	}
 }
 
-static float mean_square(const float *row, size_t length)
+/* Of the rows from the cursor's on, whose length is a multiple of 32. */
+static vfloat mean_squares(const row_cursor *at)
 {
-	float sum = 0;
-	for (size_t i = 0; i < length; i++)
-		sum += row[i] * row[i];
-	return sum / (float)length;
+	const float *from[LANES];
+	vfloat sum = { 0 }, x[32];
+	for (size_t column = 0; column < at->row_length; column += 32) {
+		for (size_t lane = 0; lane < LANES; lane++)
+			from[lane] = at->row + ck_min(lane, at->rows - at->row_index - 1) * at->row_length + column;
+		gather(x, from, 32);
+		for (int i = 0; i < 32; i++)
+			sum += x[i] * x[i];
+	}
+	return sum / (float)at->row_length;
 }
 
 /* Lanes beyond the last block repeat it, so that they never need a slower path than it does. */
@@ -64,9 +71,9 @@ static void load_batch(batch *b, const format *f, row_cursor *at, size_t blocks)
 	memset(b->word, 0, sizeof b->word);
 	for (int slot = 0; slot < DEPTH / f->elements; slot++) {
 		for (int lane = 0; lane < LANES; lane++) {
-			if (f->needs_row_power && !at->column)
-				at->row_power = mean_square(at->row, at->row_length);
-			b->row_power[slot][lane] = at->row_power;
+			if (f->needs_row_power && !at->column && at->row_index % LANES == 0)
+				at->row_power = mean_squares(at);
+			b->row_power[slot][lane] = at->row_power[at->row_index % LANES];
 			x[lane] = at->row + at->column;
 			importance[lane] = b->weighted ? at->importance + at->column : NULL;
 			if (blocks == 1)
@@ -75,6 +82,7 @@ static void load_batch(batch *b, const format *f, row_cursor *at, size_t blocks)
 			at->column += (size_t)f->elements;
 			if (at->column == at->row_length) {
 				at->row += at->row_length;
+				at->row_index++;
 				at->column = 0;
 			}
 		}
@@ -106,7 +114,7 @@ OUTLINE void encode_rows(const format *f, void *out, const float *in, size_t row
                          const float *importance)
 {
 	batch b;
-	row_cursor at = { .row = in, .importance = importance, .row_length = row_length };
+	row_cursor at = { .row = in, .importance = importance, .row_length = row_length, .rows = rows };
 	size_t blocks = rows * (row_length / (size_t)f->elements), per_batch = (size_t)(LANES * DEPTH / f->elements);
 	b.weighted = importance;
 	for (size_t done = 0; done < blocks; done += per_batch) {

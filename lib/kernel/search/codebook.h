@@ -3,9 +3,10 @@
 #define CK_KERNEL_SEARCH_CODEBOOK_H
 
 #include "kernel/blocks.h"
-#include "kernel/search/symmetric.h"
+#include "kernel/search/batch.h"
+#include "kernel/search/trials.h"
 
-enum { CODEBOOK_SIZE = 32, CODEBOOK_REACH = 127, CODEBOOK_SLACK = 7, CODEBOOK_WAYS = 5 };
+enum { CODEBOOK_SIZE = 32, CODEBOOK_REACH = 127, CODEBOOK_SLACK = 7 };
 
 /* Each level's height above the lowest, which fits a byte. */
 typedef struct codebook {
@@ -46,17 +47,12 @@ INLINE moments terms_of(vfloat level, vfloat x, vfloat w)
 	return (moments){ wl * x, wl * level };
 }
 
-/* The trials' gains differ by less than any two midpoints do, so an element has only two levels to choose from. */
-typedef struct fork_in_levels {
-	vfloat midpoint;
-	moments under, over;
-} fork_in_levels;
-
+/* The trials' gains differ by less than any two midpoints do, so one fork serves them all. */
 INLINE fork_in_levels fork_above(const codebook *book, vfloat place, vfloat x, vfloat w)
 {
 	vint code = nearest_code(book, place);
 	vfloat under = level_of(book, code), over = level_of(book, code - (code < 15));
-	return (fork_in_levels){ (under + over) * 0.5F, terms_of(under, x, w), terms_of(over, x, w) };
+	return (fork_in_levels){ x, (under + over) * 0.5F, terms_of(under, x, w), terms_of(over, x, w) };
 }
 
 /* Tries sending the extreme value to 127, and then to each integer within 7 of -127. Returns the best scale. */
@@ -79,18 +75,10 @@ OUTLINE vfloat fit_codebook(const codebook *book, const vfloat *x, const vfloat 
 		forks[i] = fork_above(book, lesser(gain[0] * x[i], gain[TRIALS - 1] * x[i]), x[i], w[i]);
 
 	contest best = open_contest(first, first.wll > 0);
-	for (int t = 0; t < TRIALS; t += CODEBOOK_WAYS) {
-		moments sum[CODEBOOK_WAYS] = { 0 };
-		for (int i = 0; i < CODEBOOK_SIZE; i++) {
-			UNROLLED
-			for (int k = 0; k < CODEBOOK_WAYS; k++) {
-				vmask under = gain[t + k] * x[i] < forks[i].midpoint;
-				sum[k].wlx += pick(under, forks[i].under.wlx, forks[i].over.wlx);
-				sum[k].wll += pick(under, forks[i].under.wll, forks[i].over.wll);
-			}
-		}
-		UNROLLED
-		for (int k = 0; k < CODEBOOK_WAYS; k++)
+	for (int t = 0; t < TRIALS; t += MAX_WAYS) {
+		moments sum[MAX_WAYS];
+		sum_forks(sum, gain + t, MAX_WAYS, forks, CODEBOOK_SIZE);
+		for (int k = 0; k < MAX_WAYS; k++)
 			challenge(&best, sum[k]);
 	}
 	return only_if(magnitude(extreme) >= NEGLIGIBLE, best.scale);

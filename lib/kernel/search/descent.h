@@ -2,7 +2,8 @@
 #ifndef CK_KERNEL_SEARCH_DESCENT_H
 #define CK_KERNEL_SEARCH_DESCENT_H
 
-#include "kernel/search/symmetric.h"
+#include "kernel/search/batch.h"
+#include "kernel/search/trials.h"
 
 enum { MAX_SWEEPS = 5 };
 

@@ -16,11 +16,16 @@ typedef int32_t vint __attribute__((vector_size(4 * LANES)));
 typedef uint32_t vuint __attribute__((vector_size(4 * LANES)));
 typedef vint vmask; /* a comparison's result: all ones where it holds */
 
-#define INLINE static inline __attribute__((always_inline))
 #define OUTLINE static __attribute__((noinline))
 #define PRAGMA(words) _Pragma(#words)
 #define UNROLL(times) PRAGMA(GCC unroll times)
-#define UNROLLED UNROLL(8) /* for short loops over arrays that must become registers */
+#if HOT_UNROLL > 1
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED UNROLL(16) /* for short loops over arrays that must become registers */
+#else                       /* few CPUs run the portable code, so it is kept small */
+#define INLINE static inline
+#define UNROLLED
+#endif
 
 /* Supplied for each instruction set. */
 INLINE unsigned lane_bits(vmask mask); /* bit i for lane i */
@@ -29,7 +34,6 @@ INLINE vfloat lesser(vfloat a, vfloat b);  /* a < b ? a : b */
 INLINE vfloat greater(vfloat a, vfloat b); /* a > b ? a : b */
 INLINE vint int_min(vint a, vint b);
 INLINE vint int_max(vint a, vint b);
-INLINE vuint uint_min(vuint a, vuint b);
 INLINE vfloat round_even(vfloat value); /* for magnitudes below 2^22 */
 INLINE vfloat square_root(vfloat value);
 INLINE vint to_half(vfloat value);
@@ -90,16 +94,10 @@ INLINE vfloat clamp(vfloat value, float low, float high)
 	return greater(lesser(value, splat(high)), splat(low));
 }
 
-/* These three take no NaN, and a limit that is positive, negative or zero in turn. Comparing the bits as integers
- * leaves the floating-point units free. */
+/* These two take no NaN, and no negative limit. Comparing the bits as integers leaves the floating-point units free. */
 INLINE vfloat at_most(vfloat value, float limit)
 {
 	return (vfloat)int_min((vint)value, (vint)splat(limit));
-}
-
-INLINE vfloat at_least(vfloat value, float limit)
-{
-	return (vfloat)uint_min((vuint)value, (vuint)splat(limit));
 }
 
 INLINE vfloat at_least_zero(vfloat value)

@@ -6,6 +6,7 @@
 #include "kernel/search/affine.h"
 #include "kernel/search/codebook.h"
 #include "kernel/search/q3_descent.h"
+#include "kernel/search/symmetric.h"
 #include "kernel/search/weights.h"
 
 #define AT(type, field) offsetof(ck_block_##type, field)
@@ -150,10 +151,10 @@ static void code_q3_k_weighted(batch *b, vuint *multipliers)
 	vfloat scale[16], gain[16], group_weight[16];
 	weigh_block(b, 2, 16, group_weight);
 	fit_symmetric(scale, gain, b->x, b->weight, 16, 16, Q3_REACH);
-	symmetric_fit fit;
-	fit_symmetric(&fit.scale, &fit.gain, scale, group_weight, 1, 16, 32);
-	code_symmetric_fit(multipliers, scale, 16, 32, fit.gain);
-	vfloat unit = put_half(b->word, AT(q3_k, scale), fit.scale);
+	vfloat unit, unit_gain;
+	fit_symmetric(&unit, &unit_gain, scale, group_weight, 1, 16, 32);
+	code_symmetric_fit(multipliers, scale, 16, 32, unit_gain);
+	unit = put_half(b->word, AT(q3_k, scale), unit);
 	for (int g = 0; g < 16; g++)
 		code_symmetric_group(b, g, Q3_REACH, unit * q3_k_multiplier(multipliers, g), gain[g]);
 }

@@ -4,6 +4,7 @@
 
 #include "kernel/search/affine.h"
 #include "kernel/search/codebook.h"
+#include "kernel/search/symmetric.h"
 #include "kernel/search/weights.h"
 
 enum { SMALL = 32, SMALL_BLOCKS = DEPTH / SMALL };

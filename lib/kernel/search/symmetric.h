@@ -3,129 +3,117 @@
 #define CK_KERNEL_SEARCH_SYMMETRIC_H
 
 #include "kernel/search/batch.h"
-
-/* A level is the nearest to gain * x. A negligible group has a gain of 0, and codes of 0. */
-typedef struct symmetric_fit {
-	vfloat scale, gain;
-} symmetric_fit;
-
-/* For given levels, the best scale is wlx / wll, and it takes wlx * wlx / wll off the error. */
-typedef struct moments {
-	vfloat wlx, wll;
-} moments;
-
-typedef struct contest {
-	vfloat scale, merit;
-} contest;
-
-INLINE contest open_contest(moments m, vmask solved)
-{
-	vfloat scale = only_if(solved, m.wlx / m.wll);
-	return (contest){ scale, scale * m.wlx };
-}
-
-/* Returns the lanes in which `m` took the lead. */
-INLINE vmask challenge(contest *c, moments m)
-{
-	vmask better = (m.wll > 0) & (m.wlx * m.wlx > c->merit * m.wll);
-	vfloat scale = m.wlx / m.wll;
-	c->scale = pick(better, scale, c->scale);
-	c->merit = pick(better, scale * m.wlx, c->merit);
-	return better;
-}
+#include "kernel/search/trials.h"
 
 /* Trial t sends the extreme value to -(reach + t / 10), for t from -9 to 9. */
-enum { TENTHS = 9, SYMMETRIC_WAYS = 5 };
+enum { TENTHS = 9, MAX_SYMMETRIC_SIZE = 32, JUDGED_TOGETHER = 4 };
 
-typedef struct symmetric_trial {
-	vfloat gain;
-	moments sum;
-} symmetric_trial;
+/* The trials work on magnitudes, so these gains are positive. */
+typedef struct symmetric_trials {
+	vfloat gain[2 * TENTHS + 1];
+	moments sum[2 * TENTHS + 1];
+} symmetric_trials;
 
 typedef struct symmetric_group {
-	vfloat wx[32];
-	const vfloat *x, *w;
+	fork_in_levels fork[MAX_SYMMETRIC_SIZE];
+	vfloat wx[MAX_SYMMETRIC_SIZE];  /* times the sign of the element's level */
+	vfloat cap[MAX_SYMMETRIC_SIZE]; /* of the level's magnitude */
+	const vfloat *w;
 	int size;
-	float reach;
 } symmetric_group;
 
-INLINE void aim_trials(symmetric_trial *trial, int first, int last, float reach, vfloat extreme)
+/* Multiplies by the sign of the true gain, which is opposite to the extreme's. */
+INLINE vfloat with_gain_sign(vfloat value, vfloat extreme)
+{
+	return (vfloat)((vint)value ^ (~(vint)extreme & INT32_MIN));
+}
+
+INLINE void aim_trials(vfloat *gain, int first, int last, float reach, vfloat peak)
 {
 	UNROLLED
 	for (int t = first; t <= last; t++)
-		trial[t].gain = -(reach + 0.1F * (float)t) / extreme;
+		gain[t] = (reach + 0.1F * (float)t) / peak;
 }
 
-/* Takes the moments of several trials side by side. Only the wider ones can pass the ends of the range. */
-INLINE void sum_trials(symmetric_trial *trial, int first, int last, const symmetric_group *g)
+/* Returns one trial's moments, and sets the forks for the next nine, over which no element moves a whole level. */
+INLINE moments lay_forks(symmetric_group *g, vfloat gain, bool may_pass_cap)
 {
-	moments sum[SYMMETRIC_WAYS] = { 0 };
+	moments sum = { 0 };
 	for (int i = 0; i < g->size; i++) {
-		UNROLLED
-		for (int t = first; t <= last; t++) {
-			vfloat l = round_even(trial[t].gain * g->x[i]);
-			if (t >= -5)
-				l = at_most(l, g->reach - 1);
-			if (t >= 5)
-				l = at_least(l, -g->reach);
-			sum[t - first].wlx += g->wx[i] * l;
-			sum[t - first].wll += g->w[i] * l * l;
-		}
+		fork_in_levels *fork = &g->fork[i];
+		vfloat biased = gain * fork->x + ROUNDING_BIAS, under = biased - ROUNDING_BIAS;
+		vfloat over = lesser(under + 1, g->cap[i]), wx = g->wx[i], w = g->w[i];
+		/* A tie stays with an even level. */
+		fork->midpoint = (vfloat)((vint)(under + 0.5F) + (~(vint)biased & 1));
+		if (may_pass_cap)
+			under = lesser(under, g->cap[i]);
+		fork->under = (moments){ wx * under, w * under * under };
+		fork->over = (moments){ wx * over, w * over * over };
+		sum.wlx += fork->under.wlx;
+		sum.wll += fork->under.wll;
 	}
-	UNROLLED
-	for (int t = first; t <= last; t++)
-		trial[t].sum = sum[t - first];
+	return sum;
 }
 
-INLINE vfloat judge_trials(contest *best, vfloat gain, const symmetric_trial *trial, int first, int last)
+/* The divisions of aiming are dealt out between the sums, which hide them. */
+INLINE void run_trials(symmetric_trials *trials, const vfloat *x, const vfloat *w, int size, float reach,
+                       vfloat extreme)
 {
-	UNROLLED
-	for (int t = first; t <= last; t++)
-		gain = pick(challenge(best, trial[t].sum), trial[t].gain, gain);
-	return gain;
-}
-
-/* Trial 0 opens the contest, and the others follow in order. The divisions of aiming and judging are dealt out between
- * the sums, which hide them. */
-INLINE symmetric_fit fit_symmetric_group(const vfloat *x, const vfloat *w, int size, float reach, vfloat extreme)
-{
-	symmetric_trial trials[2 * TENTHS + 1], *trial = trials + TENTHS;
+	vfloat peak = greater(magnitude(extreme), splat(NEGLIGIBLE)), *gain = trials->gain + TENTHS;
+	moments *sum = trials->sum + TENTHS;
 	symmetric_group g;
-	g.x = x;
 	g.w = w;
 	g.size = size;
-	g.reach = reach;
-	vmask matters = magnitude(extreme) >= NEGLIGIBLE;
-	extreme = pick(matters, extreme, splat(__builtin_inff()));
-	aim_trials(trial, 0, 4, reach, extreme);
-	for (int i = 0; i < size; i++)
-		g.wx[i] = w[i] * x[i];
-	aim_trials(trial, -9, -6, reach, extreme);
-	sum_trials(trial, 0, 4, &g);
-	contest best = open_contest(trial[0].sum, trial[0].sum.wll != 0);
-	aim_trials(trial, -5, -1, reach, extreme);
-	sum_trials(trial, -9, -6, &g);
-	aim_trials(trial, 5, 9, reach, extreme);
-	vfloat gain = judge_trials(&best, trial[0].gain, trial, -9, -6);
-	sum_trials(trial, -5, -1, &g);
-	gain = judge_trials(&best, gain, trial, -5, -1);
-	gain = judge_trials(&best, gain, trial, 1, 4);
-	sum_trials(trial, 5, 9, &g);
-	gain = judge_trials(&best, gain, trial, 5, 9);
-	return (symmetric_fit){ only_if(matters, best.scale), gain };
+	aim_trials(gain, -9, -5, reach, peak);
+	for (int i = 0; i < size; i++) {
+		vfloat side = with_gain_sign(x[i], extreme);
+		g.fork[i].x = magnitude(x[i]);
+		g.wx[i] = (vfloat)((vint)(w[i] * x[i]) ^ ((vint)side & INT32_MIN));
+		g.cap[i] = pick((vint)side < 0, splat(reach), splat(reach - 1));
+	}
+	sum[-9] = lay_forks(&g, gain[-9], false);
+	aim_trials(gain, -4, 0, reach, peak);
+	sum_forks(sum - 8, gain - 8, 4, g.fork, size);
+	aim_trials(gain, 1, 4, reach, peak);
+	sum_forks(sum - 4, gain - 4, 4, g.fork, size);
+	sum[0] = lay_forks(&g, gain[0], true);
+	aim_trials(gain, 5, 9, reach, peak);
+	sum_forks(sum + 1, gain + 1, 4, g.fork, size);
+	sum_forks(sum + 5, gain + 5, 5, g.fork, size);
 }
 
-/* Fits `count` groups that lie end to end. */
+/* Trial 0 opens each contest, and the others follow in order. That is a long chain, so a few groups go side by side. */
+INLINE void judge_trials(vfloat *scale, vfloat *gain, const symmetric_trials *trials, const vfloat *extreme, int count)
+{
+	contest best[JUDGED_TOGETHER];
+	for (int g = 0; g < count; g++) {
+		best[g] = open_contest(trials[g].sum[TENTHS], trials[g].sum[TENTHS].wll != 0);
+		gain[g] = trials[g].gain[TENTHS];
+	}
+	for (int t = 0; t <= 2 * TENTHS; t += t == TENTHS - 1 ? 2 : 1)
+		for (int g = 0; g < count; g++)
+			gain[g] = pick(challenge(&best[g], trials[g].sum[t]), trials[g].gain[t], gain[g]);
+	for (int g = 0; g < count; g++) {
+		vmask matters = magnitude(extreme[g]) >= NEGLIGIBLE;
+		scale[g] = only_if(matters, best[g].scale);
+		gain[g] = only_if(matters, with_gain_sign(gain[g], extreme[g]));
+	}
+}
+
+/* Fits `count` groups that lie end to end. A level is then the nearest to gain * x. A negligible group has a gain of 0,
+ * and codes of 0. */
 OUTLINE void fit_symmetric(vfloat *scale, vfloat *gain, const vfloat *x, const vfloat *w, int count, int size,
                            int reach)
 {
 	vfloat extreme[MAX_GROUPS];
 	for (int g = 0; g < count; g++)
 		extreme[g] = extreme_of(x + g * size, size);
-	for (int g = 0; g < count; g++) {
-		symmetric_fit fit = fit_symmetric_group(x + g * size, w + g * size, size, (float)reach, extreme[g]);
-		scale[g] = fit.scale;
-		gain[g] = fit.gain;
+	for (int first = 0; first < count; first += JUDGED_TOGETHER) {
+		symmetric_trials trials[JUDGED_TOGETHER];
+		int together = count - first < JUDGED_TOGETHER ? count - first : JUDGED_TOGETHER;
+		for (int g = first; g < first + together; g++)
+			run_trials(&trials[g - first], x + g * size, w + g * size, size, (float)reach, extreme[g]);
+		judge_trials(scale + first, gain + first, trials, extreme + first, together);
 	}
 }
 

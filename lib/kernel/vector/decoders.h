@@ -9,7 +9,7 @@
 #define EACH_BLOCK(name, elements)                                                                                     \
 	for (const ck_block_##name *block = in; count; count -= (elements), out += (elements), block++)
 
-INLINE void put(float *out, i8x16 codes, float scale)
+SHARED void put(float *out, i8x16 codes, float scale)
 {
 	i32v wide[16 / LANES];
 	widen_bytes(wide, codes);
@@ -18,7 +18,7 @@ INLINE void put(float *out, i8x16 codes, float scale)
 		store_f32(out + i * LANES, __builtin_convertvector(wide[i], f32v) * scale);
 }
 
-INLINE void put_offset(float *out, i8x16 codes, float scale, float offset)
+SHARED void put_offset(float *out, i8x16 codes, float scale, float offset)
 {
 	i32v wide[16 / LANES];
 	widen_bytes(wide, codes);

@@ -65,28 +65,27 @@ INLINE void encode_fp8_run(fp8_format format, uint8_t *out, const float *in)
 	store_bytes(out + 16, bytes[1]);
 }
 
+/* A short last run goes through a padded copy. */
 INLINE void decode_fp8(fp8_format format, float *out, const uint8_t *in, size_t count)
 {
-	for (; count >= FP8_RUN; count -= FP8_RUN, in += FP8_RUN, out += FP8_RUN)
-		decode_fp8_run(format, out, in);
-	if (!count)
-		return;
 	uint8_t padded[FP8_RUN] = { 0 };
 	float values[FP8_RUN];
-	decode_fp8_run(format, values, memcpy(padded, in, count));
-	memcpy(out, values, count * sizeof *out);
+	size_t whole = count - count % FP8_RUN;
+	memcpy(padded, in + whole, count - whole);
+	for (size_t at = 0; at < count; at += FP8_RUN)
+		decode_fp8_run(format, at < whole ? out + at : values, at < whole ? in + at : padded);
+	memcpy(out + whole, values, (count - whole) * sizeof *out);
 }
 
 INLINE void encode_fp8(fp8_format format, uint8_t *out, const float *in, size_t count)
 {
-	for (; count >= FP8_RUN; count -= FP8_RUN, in += FP8_RUN, out += FP8_RUN)
-		encode_fp8_run(format, out, in);
-	if (!count)
-		return;
 	float padded[FP8_RUN] = { 0 };
 	uint8_t bytes[FP8_RUN];
-	encode_fp8_run(format, bytes, memcpy(padded, in, count * sizeof *in));
-	memcpy(out, bytes, count);
+	size_t whole = count - count % FP8_RUN;
+	memcpy(padded, in + whole, (count - whole) * sizeof *in);
+	for (size_t at = 0; at < count; at += FP8_RUN)
+		encode_fp8_run(format, at < whole ? out + at : bytes, at < whole ? in + at : padded);
+	memcpy(out + whole, bytes, count - whole);
 }
 
 #define FP8_KERNELS(name, ...)                                                                                         \

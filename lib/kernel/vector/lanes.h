@@ -6,9 +6,16 @@
 #include "kernel/half.h"
 #include "kernel/kernels.h"
 
+#if defined CK_LANES_AVX2 || defined CK_LANES_NEON
 /* Arguments that pick a variant are constants, and fold away. */
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
+#define SHARED INLINE
+#else /* few CPUs run the portable code, so it is kept small */
+#define INLINE static inline
+#define UNROLLED
+#define SHARED static __attribute__((noinline))
+#endif
 
 #ifdef CK_LANES_AVX2
 enum { LANES = 8 };

@@ -235,28 +235,24 @@ INLINE size_t quantize(ck_dtype to, uint8_t *out, ck_dtype from, const uint8_t *
 	{                                                                                                              \
 		return quantize(CK_##to, out, CK_##from, in, count);                                                   \
 	}
-#define QUANTIZERS(to) QUANTIZER(F32, to) QUANTIZER(F16, to) QUANTIZER(BF16, to)
-QUANTIZERS(Q8_0)
-QUANTIZERS(Q4_0)
-QUANTIZERS(Q4_1)
-QUANTIZERS(Q5_0)
-QUANTIZERS(Q5_1)
-QUANTIZERS(MXFP4)
+QUANTIZER(F32, Q8_0)
+QUANTIZER(F16, Q8_0)
+QUANTIZER(BF16, Q8_0)
+QUANTIZER(F32, Q4_0)
+QUANTIZER(F32, Q4_1)
+QUANTIZER(F32, Q5_0)
+QUANTIZER(F32, Q5_1)
+QUANTIZER(F32, MXFP4)
 
-#define ADD_QUANTIZERS(to)                                                                                             \
-	kernels->shortcut[CK_##to] = (ck_shortcuts)                                                                    \
-	{                                                                                                              \
-		F32_to_##to, F16_to_##to, BF16_to_##to                                                                 \
-	}
-
+/* Reading halves directly saves little and takes much code, so only the commonest type does. */
 static void add_quantizers(ck_kernels *kernels)
 {
-	ADD_QUANTIZERS(Q8_0);
-	ADD_QUANTIZERS(Q4_0);
-	ADD_QUANTIZERS(Q4_1);
-	ADD_QUANTIZERS(Q5_0);
-	ADD_QUANTIZERS(Q5_1);
-	ADD_QUANTIZERS(MXFP4);
+	kernels->shortcut[CK_Q8_0] = (ck_shortcuts){ F32_to_Q8_0, F16_to_Q8_0, BF16_to_Q8_0 };
+	kernels->shortcut[CK_Q4_0].from_f32 = F32_to_Q4_0;
+	kernels->shortcut[CK_Q4_1].from_f32 = F32_to_Q4_1;
+	kernels->shortcut[CK_Q5_0].from_f32 = F32_to_Q5_0;
+	kernels->shortcut[CK_Q5_1].from_f32 = F32_to_Q5_1;
+	kernels->shortcut[CK_MXFP4].from_f32 = F32_to_MXFP4;
 }
 
 #endif

@@ -2,7 +2,7 @@
 #include <immintrin.h>
 
 #define LANES 8
-#define HOT_UNROLL 8
+#define HOT_UNROLL 4
 #include "kernel/search/encoders.h"
 
 INLINE unsigned lane_bits(vmask mask)
@@ -33,11 +33,6 @@ INLINE vint int_min(vint a, vint b)
 INLINE vint int_max(vint a, vint b)
 {
 	return (vint)_mm256_max_epi32((__m256i)a, (__m256i)b);
-}
-
-INLINE vuint uint_min(vuint a, vuint b)
-{
-	return (vuint)_mm256_min_epu32((__m256i)a, (__m256i)b);
 }
 
 INLINE vfloat round_even(vfloat value)

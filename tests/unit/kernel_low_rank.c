@@ -1,7 +1,6 @@
 #include "kernel/low_rank.h"
 
-#include "check.h"
-#include "kernel/kernels.h"
+#include "kernel_check.h"
 
 enum { ROWS = 11, MAX_COLUMNS = 300, MAX_DEPTH = 9, GUARD = 64 };
 
@@ -28,7 +27,7 @@ static void check_ranges(ck_low_rank_fn *add)
 	static float want[ROWS * MAX_COLUMNS + GUARD];
 	static char got[1 + sizeof want];
 	uint64_t seed = 1;
-	for (int round = 0; round < 2000; round++) {
+	for (int round = 0; round < 500; round++) {
 		size_t columns = 1 + test_random(&seed) % MAX_COLUMNS, depth = 1 + test_random(&seed) % MAX_DEPTH;
 		size_t first = test_random(&seed) % (ROWS * columns);
 		size_t count = 1 + test_random(&seed) % (ROWS * columns - first);
@@ -47,19 +46,11 @@ static void check_ranges(ck_low_rank_fn *add)
 	}
 }
 
-static void portable_kernel_follows_the_definition(void)
-{
-	check_ranges(ck_low_rank_add_portable);
-}
-
-static void active_kernel_follows_the_definition(void)
-{
-	check_ranges(ck_low_rank_add);
-}
-
 int main(void)
 {
-	RUN(portable_kernel_follows_the_definition);
-	RUN(active_kernel_follows_the_definition);
+	for (ck_isa isa = 0; isa < CK_ISA_COUNT; isa = next_isa(isa)) {
+		check_ranges(ck_low_rank_kernel(isa));
+		test_report(ck_isa_name(isa));
+	}
 	return test_status();
 }

@@ -1,8 +1,7 @@
 /* The searching encoders: ggml's bytes from the fixtures, and the same bytes on every instruction set. */
 #include <math.h>
 
-#include "check.h"
-#include "kernel/kernels.h"
+#include "kernel_check.h"
 
 enum { ROWS = 4, ROW_LENGTH = 1536, COUNT = ROWS * ROW_LENGTH, BLOCK = 256 };
 
@@ -20,16 +19,6 @@ static const encoder encoders[] = {
 
 static float rows[COUNT], importance[ROW_LENGTH];
 
-static void read_fixture(void *out, size_t size, const char *stem, const char *suffix)
-{
-	char path[100];
-	snprintf(path, sizeof path, "tests/fixtures/search/%s.%s", stem, suffix);
-	FILE *file = fopen(path, "rb");
-	EXPECT_THAT(file && fread(out, 1, size, file) == size && fgetc(file) == EOF, "%s: not %zu bytes", path, size);
-	if (file)
-		fclose(file);
-}
-
 static const char *variant(const encoder *e)
 {
 	return e->weighted ? "weighted" : "plain";
@@ -37,19 +26,18 @@ static const char *variant(const encoder *e)
 
 static void encode(ck_isa isa, const encoder *e, void *out, const float *in, size_t row_count, size_t row_length)
 {
-	ck_kernels kernels;
-	ck_kernels_build(&kernels, isa);
+	const ck_kernels *kernels = kernels_for(isa);
 	if (e->weighted)
-		kernels.encode_weighted[e->type](out, in, row_count, row_length, importance);
+		kernels->encode_weighted[e->type](out, in, row_count, row_length, importance);
 	else
-		kernels.encode[e->type](out, in, row_count * row_length);
+		kernels->encode[e->type](out, in, row_count * row_length);
 }
 
 static void equals_ggml(ck_isa isa, const encoder *e)
 {
 	uint8_t want[COUNT], got[COUNT];
 	size_t size = ck_dtype_span(e->type, COUNT);
-	read_fixture(want, size, variant(e), ck_dtype_name(e->type));
+	read_fixture(want, size, "search", variant(e), ck_dtype_name(e->type));
 	encode(isa, e, got, rows, ROWS, ROW_LENGTH);
 	EXPECT_THAT(memcmp(want, got, size) == 0, "%s differs from ggml", ck_isa_name(isa));
 }
@@ -58,12 +46,12 @@ static void equals_ggml(ck_isa isa, const encoder *e)
  * and nothing is aligned. */
 static void ignores_neighbours(ck_isa isa, const encoder *e)
 {
-	enum { MOST = 2048 + BLOCK };
+	enum { MOST = 4096 + BLOCK };
 	size_t length = ck_dtype_block_elements(e->type);
 	uint8_t alone[MOST], want[MOST], got[MOST];
 	for (size_t done = 0; done < MOST; done += length)
 		encode(isa, e, alone + ck_dtype_span(e->type, done), rows + done, 1, length);
-	for (size_t count = 0; count <= MOST; count += length == BLOCK ? length : 5 * length) {
+	for (size_t count = 0; count <= MOST; count += length == BLOCK ? length : 9 * length) {
 		float *in = malloc((1 + count) * sizeof *in);
 		memcpy(in + 1, rows, count * sizeof *in);
 		memset(want, 0xa5, sizeof want);
@@ -96,12 +84,10 @@ static void equals_scalar(ck_isa isa, const encoder *e)
 
 int main(void)
 {
-	read_fixture(rows, sizeof rows, "rows", "f32");
-	read_fixture(importance, sizeof importance, "importance", "f32");
+	read_fixture(rows, sizeof rows, "search", "rows", "f32");
+	read_fixture(importance, sizeof importance, "search", "importance", "f32");
 	for (const encoder *e = encoders; e < encoders + sizeof encoders / sizeof *e; e++) {
-		for (ck_isa isa = 0; isa < CK_ISA_COUNT; isa++) {
-			if (!ck_isa_available(isa))
-				continue;
+		for (ck_isa isa = 0; isa < CK_ISA_COUNT; isa = next_isa(isa)) {
 			equals_ggml(isa, e);
 			ignores_neighbours(isa, e);
 			if (isa != CK_ISA_SCALAR)
