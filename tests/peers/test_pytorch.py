@@ -208,6 +208,14 @@ def test_torchscript_dtypes(tmp_path):
     assert ck_read(tmp_path / "s.pt") == flatten(module)
 
 
+def test_torchscript_names_that_its_source_escapes(tmp_path):
+    module = nn.Module()
+    for name in "größe", 'a"b', "c\\d", "plain":
+        module.register_buffer(name, torch.randn(2))
+    torch.jit.script(module).save(tmp_path / "s.pt")
+    assert ck_read(tmp_path / "s.pt") == flatten(module)
+
+
 REFUSED = {
     "sparse": lambda: torch.eye(2).to_sparse(),
     "is sparse": lambda: torch.eye(2).to_sparse_csr(),
