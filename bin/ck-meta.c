@@ -35,6 +35,8 @@ static int set_from_file(ck_model *model, const assignment *what, ck_error *err)
 {
 	ck_buffer file = { 0 };
 	int status = ck_read_text_file(what->text, MAX_FILE_BYTES, &file, err);
+	if (status == 0 && !file.size) /* as a failed download leaves it */
+		status = ck_fail(err, "%s: is empty; --set KEY= sets an empty string", what->text);
 	if (status == 0) {
 		cli_depends_on(what->text);
 		unify_line_ends(&file);

@@ -89,7 +89,7 @@ static const ck_tensor *with_axis(ck_model *model, const ck_tensor *in, size_t a
 static int join_group(joining *job, const member *group, size_t count, ck_error *err)
 {
 	bool stacks = job->step->kind == STACK;
-	size_t axis, earliest = group->index;
+	size_t axis = 0, earliest = group->index;
 	if (check_group(job, group, count, err) < 0)
 		return -1;
 	for (size_t i = 0; i < count; i++) {

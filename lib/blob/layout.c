@@ -19,9 +19,9 @@ typedef uint64_t vector64 __attribute__((vector_size(VECTOR_BYTES)));
 
 void ck_layout_push(ck_layout *layout, ck_axis axis)
 {
-	ck_axis *last = layout->rank ? &layout->axes[layout->rank - 1] : NULL;
-	if (last && (last->size == 1 || last->stride == axis.size * axis.stride))
-		*last = (ck_axis){ last->size * axis.size, axis.stride };
+	const ck_axis last = layout->rank ? layout->axes[layout->rank - 1] : axis;
+	if (layout->rank && (last.size == 1 || last.stride == axis.size * axis.stride))
+		layout->axes[layout->rank - 1] = (ck_axis){ last.size * axis.size, axis.stride };
 	else
 		layout->axes[layout->rank++] = axis;
 }

@@ -68,6 +68,7 @@ value() {
 	equal "$(ck-list --json out.cks | jq -c '.metadata | [.a, .b, .c]')" '[true,0.5,[1,2]]'
 	printf 'caf\xe9' >latin
 	fails "latin: key 't': .*not UTF-8" ck-meta --set-file t=latin "$BEFORE"
+	fails "/dev/null: is empty" ck-meta --set-file t=/dev/null "$BEFORE"
 	fails "absent: .*No such file" ck-meta --set-file t=absent "$BEFORE"
 }
 
