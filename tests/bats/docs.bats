@@ -33,7 +33,7 @@ enter_scratch() {
 		[ -n "$script" ] || continue
 		echo "running $page"
 		enter_scratch
-		bash -e -o pipefail -c "$script" >/dev/null </dev/null
+		MAKEFLAGS=-I$ROOT bash -e -o pipefail -c "$script" >/dev/null </dev/null
 		count=$((count + 1))
 	done < <(pages)
 	[ "$count" -gt 10 ]
