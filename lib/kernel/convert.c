@@ -127,13 +127,16 @@ static size_t take_shortcut(const ck_kernels *kernels, ck_dtype to, void *out, c
 static ck_convert_status convert_piece(const ck_kernels *kernels, ck_dtype to, uint8_t *out, ck_dtype from,
                                        const void *in, size_t count)
 {
-	_Alignas(64) float values[PIECE];
-	if (kernels->decode[from]) {
-		kernels->decode[from](values, in, count);
+	_Alignas(64) float widened[PIECE];
+	const float *values = widened;
+	if (from == CK_F32 && (uintptr_t)in % _Alignof(float) == 0) {
+		values = in;
+	} else if (kernels->decode[from]) {
+		kernels->decode[from](widened, in, count);
 	} else {
 		/* ggml defines a block type on the nearest f32. */
 		bool rounds_again = to != CK_F32 && ck_dtype_kind_of(to) == CK_KIND_FLOAT;
-		if (!ck_round_to_f32(values, from, in, count, rounds_again ? CK_TO_ODD : CK_TO_NEAREST))
+		if (!ck_round_to_f32(widened, from, in, count, rounds_again ? CK_TO_ODD : CK_TO_NEAREST))
 			return CK_CONVERT_OVERFLOW;
 	}
 	if (to == CK_F64) {

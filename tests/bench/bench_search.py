@@ -5,21 +5,22 @@ from functools import partial
 import numpy as np
 
 from harness import Row, time_calls
-from kernel_cases import quantize, tables
+from kernel_cases import quantizer, tables, vector_isas
 from peers import ggml_quantize
 from search_cases import ALWAYS_SEARCH, ENCODERS, gpt2_rows, usual_importance
 
+ROWS = 160  # about what ck-cast gives a kernel at a time
+
 
 def rows():
-    weights = gpt2_rows(100)[::3][:512].copy()
-    vector_tables = {isa: table for isa, table in tables().items() if isa != "scalar"} or tables()
+    weights = gpt2_rows(100)[::10][:ROWS].copy()
     for name, weighted in ENCODERS:
         importance = usual_importance(np.random.default_rng(0), weights.shape[1]) if weighted else None
-        calls = [partial(quantize, table, name, weights, importance) for table in vector_tables.values()]
+        calls = [quantizer(tables()[isa], name, weights, importance) for isa in vector_isas()]
         expected = ggml_quantize(name, weights, importance)
         assert all(call().tobytes() == expected for call in calls)
-        theirs, *ours = time_calls(partial(ggml_quantize, name, weights, importance), *calls, runs=9)
-        for isa, timing in zip(vector_tables, ours, strict=True):
+        theirs, *ours = time_calls(partial(ggml_quantize, name, weights, importance), *calls, runs=30)
+        for isa, timing in zip(vector_isas(), ours, strict=True):
             yield Row(
                 f"Encode {name}{' with importance' * weighted}, {isa}",
                 timing,

@@ -43,13 +43,23 @@ def convert(table, to, source, data):
     return ck.ck_convert_on(table, to, out.ctypes, source, data.ctypes, ctypes.c_size_t(count)), out
 
 
-def quantize(table, name, rows, importance):
-    """The bytes that ck makes of f32 rows, as ggml_quantize would."""
+def quantizer(table, name, rows, importance):
+    """A function that returns the bytes which ck makes of f32 rows."""
     ck, kind = ck_internals(), ck_type(name)
     out = np.full(rows.size // ck.ck_dtype_block_elements(kind) * ck.ck_dtype_block_bytes(kind), 0xA5, "u1")
     shape, weights = map(ctypes.c_size_t, rows.shape), None if importance is None else importance.ctypes
-    assert ck.ck_quantize_rows(table, kind, out.ctypes, rows.ctypes, *shape, weights) == CONVERTED
-    return out
+    args = table, kind, out.ctypes, rows.ctypes, *shape, weights
+
+    def call():
+        assert ck.ck_quantize_rows(*args) == CONVERTED
+        return out
+
+    return call
+
+
+def vector_isas():
+    """What the benchmarks time: the portable code only where there is nothing else."""
+    return [isa for isa in tables() if isa != "scalar"] or ["scalar"]
 
 
 def gpt2_matrices():

@@ -18,7 +18,7 @@ from kernel_cases import (
     awkward_blocks,
     convert,
     gpt2_matrices,
-    quantize,
+    quantizer,
     random_blocks,
     tables,
 )
@@ -115,7 +115,7 @@ def test_zeros_in_weights_or_importance_never_yield_nan(name, gpt2):
     rows, importance = gpt2[: 768 * 8].reshape(8, 768).copy(), np.ones(768, "f4")
     rows[0], rows[1, 40:600], importance[:300], importance[512:544] = 0, 0, 0, 0
     for table in tables().values():
-        assert np.isfinite(ggml_dequantize(name, quantize(table, name, rows, importance).tobytes())).all()
+        assert np.isfinite(ggml_dequantize(name, quantizer(table, name, rows, importance)().tobytes())).all()
 
 
 def every_value(name):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kernel_cases import quantize, tables
+from kernel_cases import quantizer, tables
 from peers import ggml_dequantize, ggml_quantize
 from search_cases import ENCODERS, awkward_rows, gpt2_rows, importance_with_zeros, usual_importance
 
@@ -13,7 +13,7 @@ def check(name, rows, importance):
     rows = np.ascontiguousarray(rows, "f4")
     expected = np.frombuffer(ggml_quantize(name, rows, importance), "u1").reshape(len(rows), -1)
     for isa, table in tables().items():
-        wrong = np.argwhere(quantize(table, name, rows, importance).reshape(expected.shape) != expected)
+        wrong = np.argwhere(quantizer(table, name, rows, importance)().reshape(expected.shape) != expected)
         assert not len(wrong), f"{isa}: {len(set(wrong[:, 0]))} rows differ, first at row and byte {wrong[0]}"
     return expected.tobytes()
 

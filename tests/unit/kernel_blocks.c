@@ -137,7 +137,7 @@ static void peak_is_found_anywhere(void)
 	for (size_t count = 1; count <= CK_COUNT(floats); count++)
 		for (size_t at = 0; at < count; at++) {
 			for (size_t i = 0; i < CK_COUNT(floats); i++)
-				floats[i] = i == at ? -3 : i < count ? 2 : 4;
+				floats[i] = i == at ? -3.0F : i < count ? 2.0F : 4.0F;
 			for (ck_isa isa = 0; isa < CK_ISA_COUNT; isa = next_isa(isa))
 				EXPECT(kernels_for(isa)->peak(floats, count) == ck_f32_bits(3));
 		}

@@ -156,7 +156,7 @@ INLINE void assign_and_measure(batch *b, affine_group *fresh, affine_group *ripe
 	vfloat scale = ripe->trial.scale, offset = ripe->trial.offset, error = { 0 };
 	level_sums sum = { 0 };
 	ptrdiff_t i = fresh->first, j = ripe->first;
-	const int step = guard == GUARD_ANY_VALUE ? 1 : HOT_UNROLL;
+	const int step = 1 + (guard != GUARD_ANY_VALUE) * (HOT_UNROLL - 1); /* the rare case stays short */
 	for (int left = size; left; left -= step) {
 		UNROLLED
 		for (int k = 0; k < step; k++, i++, j++) {

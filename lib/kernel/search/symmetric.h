@@ -35,24 +35,28 @@ INLINE void aim_trials(vfloat *gain, int first, int last, float reach, vfloat pe
 		gain[t] = (reach + 0.1F * (float)t) / peak;
 }
 
-/* Returns one trial's moments, and sets the forks for the next nine, over which no element moves a whole level. */
-INLINE moments lay_forks(symmetric_group *g, vfloat gain, bool may_pass_cap)
+INLINE void take_element(symmetric_group *g, int i, vfloat x, vfloat extreme, float reach)
 {
-	moments sum = { 0 };
-	for (int i = 0; i < g->size; i++) {
-		fork_in_levels *fork = &g->fork[i];
-		vfloat biased = gain * fork->x + ROUNDING_BIAS, under = biased - ROUNDING_BIAS;
-		vfloat over = lesser(under + 1, g->cap[i]), wx = g->wx[i], w = g->w[i];
-		/* A tie stays with an even level. */
-		fork->midpoint = (vfloat)((vint)(under + 0.5F) + (~(vint)biased & 1));
-		if (may_pass_cap)
-			under = lesser(under, g->cap[i]);
-		fork->under = (moments){ wx * under, w * under * under };
-		fork->over = (moments){ wx * over, w * over * over };
-		sum.wlx += fork->under.wlx;
-		sum.wll += fork->under.wll;
-	}
-	return sum;
+	vint side = (vint)with_gain_sign(x, extreme);
+	g->fork[i].x = magnitude(x);
+	g->wx[i] = (vfloat)((vint)(g->w[i] * x) ^ (side & INT32_MIN));
+	g->cap[i] = pick(side < 0, splat(reach), splat(reach - 1));
+}
+
+/* Adds an element to one trial's moments, and sets its fork for the next nine, over which it moves under one level. */
+INLINE void lay_fork(moments *sum, symmetric_group *g, int i, vfloat gain, bool may_pass_cap)
+{
+	fork_in_levels *fork = &g->fork[i];
+	vfloat biased = gain * fork->x + ROUNDING_BIAS, under = biased - ROUNDING_BIAS;
+	vfloat over = lesser(under + 1, g->cap[i]), wx = g->wx[i], w = g->w[i];
+	/* A tie stays with an even level. */
+	fork->midpoint = (vfloat)((vint)(under + 0.5F) + (~(vint)biased & 1));
+	if (may_pass_cap)
+		under = lesser(under, g->cap[i]);
+	fork->under = (moments){ wx * under, w * under * under };
+	fork->over = (moments){ wx * over, w * over * over };
+	sum->wlx += fork->under.wlx;
+	sum->wll += fork->under.wll;
 }
 
 /* The divisions of aiming are dealt out between the sums, which hide them. */
@@ -60,23 +64,23 @@ INLINE void run_trials(symmetric_trials *trials, const vfloat *x, const vfloat *
                        vfloat extreme)
 {
 	vfloat peak = greater(magnitude(extreme), splat(NEGLIGIBLE)), *gain = trials->gain + TENTHS;
-	moments *sum = trials->sum + TENTHS;
+	moments *sum = trials->sum + TENTHS, narrowest = { 0 }, middle = { 0 };
 	symmetric_group g;
 	g.w = w;
 	g.size = size;
 	aim_trials(gain, -9, -5, reach, peak);
 	for (int i = 0; i < size; i++) {
-		vfloat side = with_gain_sign(x[i], extreme);
-		g.fork[i].x = magnitude(x[i]);
-		g.wx[i] = (vfloat)((vint)(w[i] * x[i]) ^ ((vint)side & INT32_MIN));
-		g.cap[i] = pick((vint)side < 0, splat(reach), splat(reach - 1));
+		take_element(&g, i, x[i], extreme, reach);
+		lay_fork(&narrowest, &g, i, gain[-9], false);
 	}
-	sum[-9] = lay_forks(&g, gain[-9], false);
+	sum[-9] = narrowest;
 	aim_trials(gain, -4, 0, reach, peak);
 	sum_forks(sum - 8, gain - 8, 4, g.fork, size);
 	aim_trials(gain, 1, 4, reach, peak);
 	sum_forks(sum - 4, gain - 4, 4, g.fork, size);
-	sum[0] = lay_forks(&g, gain[0], true);
+	for (int i = 0; i < size; i++)
+		lay_fork(&middle, &g, i, gain[0], true);
+	sum[0] = middle;
 	aim_trials(gain, 5, 9, reach, peak);
 	sum_forks(sum + 1, gain + 1, 4, g.fork, size);
 	sum_forks(sum + 5, gain + 5, 5, g.fork, size);
@@ -86,17 +90,22 @@ INLINE void run_trials(symmetric_trials *trials, const vfloat *x, const vfloat *
 INLINE void judge_trials(vfloat *scale, vfloat *gain, const symmetric_trials *trials, const vfloat *extreme, int count)
 {
 	contest best[JUDGED_TOGETHER];
-	for (int g = 0; g < count; g++) {
-		best[g] = open_contest(trials[g].sum[TENTHS], trials[g].sum[TENTHS].wll != 0);
-		gain[g] = trials[g].gain[TENTHS];
+	vfloat best_gain[JUDGED_TOGETHER];
+	const symmetric_trials *of[JUDGED_TOGETHER];
+	for (int g = 0; g < JUDGED_TOGETHER; g++) {
+		of[g] = &trials[g < count ? g : 0];
+		best[g] = open_contest(of[g]->sum[TENTHS], of[g]->sum[TENTHS].wll != 0);
+		best_gain[g] = of[g]->gain[TENTHS];
 	}
-	for (int t = 0; t <= 2 * TENTHS; t += t == TENTHS - 1 ? 2 : 1)
-		for (int g = 0; g < count; g++)
-			gain[g] = pick(challenge(&best[g], trials[g].sum[t]), trials[g].gain[t], gain[g]);
+	for (int t = 0; t <= 2 * TENTHS; t += t == TENTHS - 1 ? 2 : 1) {
+		UNROLLED
+		for (int g = 0; g < JUDGED_TOGETHER; g++)
+			best_gain[g] = pick(challenge(&best[g], of[g]->sum[t]), of[g]->gain[t], best_gain[g]);
+	}
 	for (int g = 0; g < count; g++) {
 		vmask matters = magnitude(extreme[g]) >= NEGLIGIBLE;
 		scale[g] = only_if(matters, best[g].scale);
-		gain[g] = only_if(matters, with_gain_sign(gain[g], extreme[g]));
+		gain[g] = only_if(matters, with_gain_sign(best_gain[g], extreme[g]));
 	}
 }
 
