@@ -95,10 +95,15 @@ static void install_outputs(hf_job *job)
 
 static int convert(ck_model *model, ck_error *err)
 {
+	/* The tokenizer's files take much memory for a moment, so they come before the many tensors of the experts. */
 	static hf_step *const steps[] = {
-		hf_open_config,  load_weights,        hf_describe,      hf_carry_sampling,
-		hf_carry_sizes,  carry_own_settings,  hf_carry_pooling, hf_map_weights,
-		install_outputs, hf_describe_tensors, add_tokenizer,    NULL,
+		hf_open_config,      load_weights,
+		hf_describe,         hf_carry_sampling,
+		hf_carry_sizes,      carry_own_settings,
+		hf_carry_pooling,    hf_index_inputs,
+		hf_map_embedding,    add_tokenizer,
+		hf_map_weights,      install_outputs,
+		hf_describe_tensors, NULL,
 	};
 	struct stat status = { 0 };
 	if (list)
@@ -121,14 +126,12 @@ static const cli_program program = {
 	.operands = "DIR [FILE...]",
 	.description =
 		"Reads the model that transformers saved in DIR, and writes a stream that ck-pack-gguf makes into a "
-		"file "
-		"that llama.cpp runs. Matrices keep their dtype, but FP8 weights are scaled and become f32, as does "
-		"whatever llama.cpp needs as f32. Put ck-cast between the two to quantize.\n\n"
+		"file that llama.cpp runs. Matrices keep their dtype, but FP8 weights are scaled and become f32, as "
+		"does whatever llama.cpp needs as f32. Put ck-cast between the two to quantize.\n\n"
 		"With FILE, or - for standard input, the weights come from there, and only the settings and the "
 		"tokenizer from DIR.\n\n"
-		"Before anything is written, each tensor is checked against config.json. A missing or unknown tensor, "
-		"or "
-		"a setting that llama.cpp would ignore, is an error.\n\n"
+		"Before anything is written, each tensor is checked against config.json. A missing or unknown "
+		"tensor, or a setting that llama.cpp would ignore, is an error.\n\n"
 		"--list prints llama.cpp's name for each architecture, config.json's model_type, and some of its "
 		"models.",
 	.example = "ck-hf Qwen3-8B/ | ck-cast q4_k_m | ck-pack-gguf -o qwen3.gguf\n"

@@ -75,7 +75,7 @@ typedef struct hf_architecture {
 	/* The defaults of the config class, in JSON. A setting that only some classes have counts if it is here. */
 	const char *defaults;
 	const char *aliases[7][2]; /* a usual key, and this class's own for it */
-	hf_fixed fixed[6];
+	hf_fixed fixed[7];
 	hf_step *steps[7];
 	unsigned ropes; /* the scalings that llama.cpp applies */
 	bool norms_less_one;

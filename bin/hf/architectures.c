@@ -155,7 +155,8 @@ static const hf_rule bert_layer[] = {
 #define SILU { "hidden_act", "silu swish" }
 #define TANH_GELUS "gelu_pytorch_tanh gelu_new gelu_fast"
 #define NO_ATTENTION_BIAS { "attention_bias", "false null" }
-#define CAUSAL { "use_bidirectional_attention", "false null" }
+#define CAUSAL { "use_bidirectional_attention", "false null" }, { "is_causal", "true null" }
+#define OUTPUT_GATES { "attn_output_gate", "true" }, { "output_gate_type", "swish silu" }
 #define USUAL_NAMES .embedding = "embed_tokens.weight", .layer_prefix = "layers", .top = final_norm
 #define USUAL_ROPES (HF_ROPE_LINEAR | HF_ROPE_YARN)
 #define LLAMA_ROPES (USUAL_ROPES | HF_ROPE_LLAMA3 | HF_ROPE_LONG)
@@ -250,7 +251,7 @@ static const hf_architecture architectures[] = {
 			"linear_key_head_dim": 128, "linear_value_head_dim": 128, "linear_num_key_heads": 16,
 			"linear_num_value_heads": 32
 		}),
-		.fixed = { SILU, NO_ATTENTION_BIAS },
+		.fixed = { SILU, NO_ATTENTION_BIAS, CAUSAL, OUTPUT_GATES },
 		.steps = { hf_carry_rms_norm, hf_carry_rope, hf_carry_rope_sections, hf_carry_linear_attention },
 		.ropes = USUAL_ROPES, .norms_less_one = true,
 		USUAL_NAMES, .layer = { qwen35_norms, gated_mlp }, .full = gated_attention, .linear = linear_attention,
@@ -267,7 +268,7 @@ static const hf_architecture architectures[] = {
 			"shared_expert_intermediate_size": 512
 		}),
 		.aliases = { { "num_local_experts", "num_experts" } },
-		.fixed = { SILU, NO_ATTENTION_BIAS },
+		.fixed = { SILU, NO_ATTENTION_BIAS, CAUSAL, OUTPUT_GATES },
 		.steps = { hf_carry_rms_norm, hf_carry_rope, hf_carry_rope_sections, hf_carry_linear_attention,
 			   hf_carry_experts },
 		.ropes = USUAL_ROPES, .norms_less_one = true,

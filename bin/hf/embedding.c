@@ -14,18 +14,10 @@ static bool may_be_tied(const hf_job *job)
 	       hf_is_true(hf_member(job->wrapper, "tie_word_embeddings"));
 }
 
-static bool must_be_tied(const hf_job *job)
-{
-	const ck_json *outer = hf_member(job->wrapper, "tie_word_embeddings");
-	return !job->untied && hf_is_true(hf_setting(job, "tie_word_embeddings")) && (!outer || hf_is_true(outer));
-}
-
-/* False on failure too. A tensor listed without its bytes is taken on trust. */
+/* False on failure too. */
 static bool same_values(hf_job *job, const ck_tensor *a, const ck_tensor *b)
 {
 	enum { STEP = 1 << 17 };
-	if (!ck_tensor_present(a) || !ck_tensor_present(b))
-		return true;
 	if (ck_tensor_dtype(a) != ck_tensor_dtype(b) && (!(a = hf_to_f32(job, a)) || !(b = hf_to_f32(job, b))))
 		job->failed = true;
 	char *bytes = job->failed ? NULL : ck_alloc(&job->arena, 2, STEP, job->err);
@@ -46,31 +38,49 @@ static bool is_bare_class(const hf_job *job)
 	return class && ck_ends_with(class, "Model") && !ck_ends_with(class, "HeadModel");
 }
 
+static bool is_copy(hf_job *job, const ck_tensor *head, const ck_tensor *embedding)
+{
+	if (ck_tensor_present(head) && ck_tensor_present(embedding))
+		return same_values(job, head, embedding);
+	if (may_be_tied(job))
+		cli_warn(HEAD " or the embedding came without its bytes, so they are taken to be tied, unchecked");
+	return may_be_tied(job);
+}
+
+/* As in transformers 5, a stored head that differs from the embedding is used, whatever config.json says. */
+static void map_stored_head(hf_inputs *inputs, const ck_tensor *embedding)
+{
+	hf_job *job = inputs->job;
+	const ck_tensor *head = hf_take_input(inputs, HEAD, 2, ck_tensor_shape(embedding));
+	bool may_be_copy = !job->untied && (may_be_tied(job) || job->architecture->always_tied);
+	if (!head || (may_be_copy && is_copy(job, head, embedding))) {
+		inputs->latest = 0;
+		return;
+	}
+	if (job->architecture->always_tied)
+		hf_fail(job, job->folder, HEAD " differs from the embedding, and llama.cpp always ties them for %s",
+		        job->architecture->name);
+	if (may_be_copy && !job->failed)
+		cli_warn("%s: tie_word_embeddings is true, but " HEAD " differs from the embedding, so both are kept",
+		         job->config_path);
+	hf_emit(inputs, -1, "output.weight", head);
+}
+
 /* Without output.weight llama.cpp quietly uses the embedding, which is right only if the two are tied. */
 static void map_head(hf_inputs *inputs, const ck_tensor *embedding)
 {
 	hf_job *job = inputs->job;
-	if (hf_find_input(inputs, HEAD)) {
-		const ck_tensor *head = hf_take_input(inputs, HEAD, 2, ck_tensor_shape(embedding));
-		if (!must_be_tied(job) && job->architecture->always_tied)
-			hf_fail(job, job->folder, HEAD " is not tied to the embedding, as llama.cpp needs for %s",
-			        job->architecture->name);
-		else if (!must_be_tied(job))
-			hf_emit(inputs, -1, "output.weight", head);
-		else if (head && !same_values(job, head, embedding))
-			hf_refuse(job, "tie_word_embeddings is true, but " HEAD
-			               " differs from the embedding; set it to false to keep both");
-		inputs->latest = 0;
-	} else if (!may_be_tied(job) && (job->pools || is_bare_class(job))) {
+	if (hf_find_input(inputs, HEAD))
+		map_stored_head(inputs, embedding);
+	else if (!may_be_tied(job) && (job->pools || is_bare_class(job)))
 		cli_warn("%s: the model has no " HEAD ", so it can make embeddings but not text", job->folder);
-	} else if (!may_be_tied(job)) {
+	else if (!may_be_tied(job))
 		hf_fail(job, job->folder, "tensor '" HEAD "' is missing, and tie_word_embeddings is false");
-	}
 }
 
-void hf_map_embedding(hf_inputs *inputs)
+void hf_map_embedding(hf_job *job)
 {
-	hf_job *job = inputs->job;
+	hf_inputs *inputs = job->inputs;
 	const char *from = job->architecture->embedding;
 	/* safetensors keeps just one of two tied tensors, and some savers pick the head. */
 	bool only_head = !hf_find_input(inputs, from) && hf_find_input(inputs, HEAD) && may_be_tied(job);

@@ -24,28 +24,45 @@ const char *hf_class_name(const hf_job *job)
 	return ck_json_string(ck_json_next(ck_json_get(job->config, "architectures"), NULL), NULL);
 }
 
-/* "Qwen2ForCausalLM" is of the class Qwen2, and "Qwen2MoeForCausalLM" is not. */
+/* "Qwen2ForCausalLM" is of the class Qwen2, and "Qwen2MoeForCausalLM" is not. FSDP prefixes the classes it wraps. */
 static bool is_of_class(const char *name, const hf_architecture *architecture)
 {
 	size_t size = strlen(architecture->class);
+	name += ck_starts_with(name, "FSDP") ? strlen("FSDP") : 0;
 	return strncasecmp(name, architecture->class, size) == 0 &&
-	       hf_is_among(name + size, "Model TextModel ForCausalLM LMHeadModel ForMaskedLM ForPreTraining");
+	       (ck_starts_with(name + size, "For") || hf_is_among(name + size, "Model TextModel LMHeadModel"));
 }
 
-/* Lifts text_config out of a wrapper, and returns the type of the language model. */
+/* Lifts text_config out of a wrapper, and returns the type of the language model; NULL if only its class tells. */
 static const char *unwrap(hf_job *job, const char *type)
 {
 	const ck_json *inner = hf_member(job->config, "text_config");
-	for (size_t i = 0; type && inner && i < CK_COUNT(wrappers); i++) {
+	for (size_t i = 0; type && i < CK_COUNT(wrappers); i++) {
 		if (!hf_is_among(type, wrappers[i].types))
 			continue;
+		if (!inner && hf_class_name(job) && ck_ends_with(hf_class_name(job), "ForCausalLM"))
+			return NULL;
 		if (ck_json_type_of(inner) != CK_JSON_OBJECT)
-			hf_refuse(job, "text_config must be an object");
+			hf_refuse(job, "a %s needs the object text_config", type);
 		job->wrapper = job->config;
 		job->config = inner;
 		return hf_text(inner, "model_type", wrappers[i].text_type);
 	}
 	return type;
+}
+
+/* Another class may compute anything from the same tensors. transformers runs it only if the folder has its code. */
+static void check_class(hf_job *job, const char *class)
+{
+	const char *usual = job->architecture->class;
+	if (!class || is_of_class(class, job->architecture))
+		return;
+	if (hf_member(job->config, "auto_map"))
+		hf_refuse(job, "unsupported architecture '%s': it is the folder's own code (auto_map), not %s's", class,
+		          usual);
+	else
+		cli_warn("%s: names the class %s, but is converted as %s, which its model_type means", job->config_path,
+		         class, usual);
 }
 
 static void pick_architecture(hf_job *job)
@@ -64,9 +81,8 @@ static void pick_architecture(hf_job *job)
 		hf_refuse(job, "unsupported architecture '%s' (%s); ck-hf --list names the supported", type, class);
 	else if (!known)
 		hf_refuse(job, "unsupported architecture '%s'; ck-hf --list names the supported", type ? type : class);
-	else if (class && hf_member(job->config, "auto_map") && !is_of_class(class, known))
-		hf_refuse(job, "unsupported architecture '%s': it is the folder's own code (auto_map), not %s's", class,
-		          known->class);
+	else
+		check_class(job, class);
 }
 
 static const char *as_word(const ck_json *value, char number_text[static 32])
@@ -85,6 +101,9 @@ static const char *as_word(const ck_json *value, char number_text[static 32])
 
 static void check_fixed(hf_job *job)
 {
+	if (ck_json_count(hf_member(job->config, "per_layer_config")))
+		hf_refuse(job, "has per_layer_config, but llama.cpp gives every layer of %s the same settings",
+		          job->architecture->name);
 	for (const hf_fixed *fixed = job->architecture->fixed; fixed->key; fixed++) {
 		char number_text[32];
 		const char *word = as_word(hf_setting(job, fixed->key), number_text);

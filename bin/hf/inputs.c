@@ -12,9 +12,12 @@ struct hf_input {
 	bool used;
 };
 
-/* What classes, wrappers, torch.compile and DataParallel put before a name. */
-static const char *const prefixes[] = { "model.", "language_model.", "text_model.", "transformer.",
-	                                "bert.",  "_orig_mod.",      "module." };
+/* What transformers' classes, PEFT, TRL and DataParallel put before a name. */
+static const char *const prefixes[] = { "model.", "language_model.", "text_model.",       "transformer.",
+	                                "bert.",  "base_model.",     "pretrained_model.", "module." };
+
+/* What torch.compile, FSDP and activation checkpointing put anywhere in one. */
+static const char *const wrappings[] = { "_orig_mod.", "_fsdp_wrapped_module.", "_checkpoint_wrapped_module." };
 
 static const struct {
 	const char *old, *now;
@@ -57,6 +60,8 @@ static const struct {
 	{ "connector", "projector" },
 	{ "image_newline", "vision" },
 	{ "mtp", "multi-token prediction" },
+	{ "v_head", "value head" },
+	{ "multiple_choice_head", "classification" },
 	{ "pooler", "classification" },
 	{ "cls", "pretraining heads" },
 };
@@ -80,6 +85,9 @@ static const char *replace(hf_job *job, const char *name, const char *old, const
 
 static const char *plain_name(hf_inputs *inputs, const char *name)
 {
+	enum { MAX_WRAPPINGS = 4 };
+	for (size_t i = 0; i < MAX_WRAPPINGS * CK_COUNT(wrappings); i++)
+		name = replace(inputs->job, name, wrappings[i % CK_COUNT(wrappings)], "");
 	for (size_t i = 0; i < CK_COUNT(prefixes);) {
 		bool found = ck_starts_with(name, prefixes[i]);
 		name += found ? strlen(prefixes[i]) : 0;
@@ -116,8 +124,17 @@ static void index_input(hf_inputs *inputs, size_t place)
 		hf_check(job, ck_map_add(&inputs->places, name, strlen(name), place, job->err));
 }
 
-void hf_index_inputs(hf_inputs *inputs, hf_job *job)
+static void free_places(void *inputs)
 {
+	ck_map_free(&((hf_inputs *)inputs)->places);
+}
+
+void hf_index_inputs(hf_job *job)
+{
+	hf_inputs *inputs = job->inputs = ck_alloc(&job->arena, 1, sizeof *inputs, job->err);
+	job->failed = !inputs || ck_arena_defer(&job->arena, free_places, inputs, job->err) < 0;
+	if (job->failed)
+		return;
 	*inputs = (hf_inputs){ .job = job, .count = ck_model_count(job->model) };
 	inputs->list = ck_alloc(&job->arena, inputs->count + 1, sizeof *inputs->list, job->err);
 	job->failed |= !inputs->list;

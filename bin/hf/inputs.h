@@ -14,7 +14,6 @@ typedef struct hf_inputs {
 	size_t latest;      /* the highest place taken since it was last cleared */
 } hf_inputs;
 
-void hf_index_inputs(hf_inputs *inputs, hf_job *job);
 /* NULL if there is none. */
 const ck_tensor *hf_find_input(const hf_inputs *inputs, const char *name);
 /* Marks it used, and gives it in a dtype that llama.cpp runs. Fails unless it is there with that shape. */
@@ -23,8 +22,5 @@ const ck_tensor *hf_take_input(hf_inputs *inputs, const char *name, size_t rank,
 void hf_emit(hf_inputs *inputs, int layer, const char *name, const ck_tensor *tensor);
 /* Fails on an unused tensor that is not known to be needless, and notes the parts of the model left out. */
 void hf_account_for_inputs(hf_inputs *inputs);
-
-/* embedding.c: the token embedding and the head */
-void hf_map_embedding(hf_inputs *inputs);
 
 #endif

@@ -21,6 +21,7 @@ struct hf_job {
 	uint64_t period; /* of the layers that take turns */
 	bool pools;      /* it makes embeddings, so needs no head */
 	bool untied;     /* ck-lora has given the head values of its own */
+	struct hf_inputs *inputs;
 	ck_buffer outputs;
 };
 
@@ -90,10 +91,10 @@ hf_step hf_carry_pooling;
 hf_transform hf_to_f32, hf_pair_rotary_rows, hf_transpose, hf_squeeze, hf_add_one;
 hf_transform hf_regroup_rows, hf_regroup_columns, hf_regroup_qkv, hf_regroup_kernel, hf_regroup_decay;
 
-/* weights.c */
-
-/* Makes the outputs from the loaded tensors, each of which is used or knowingly dropped. */
-void hf_map_weights(hf_job *job);
+/* These make the outputs from the loaded tensors, each of which is used or knowingly dropped. In this order: */
+hf_step hf_index_inputs;  /* inputs.c */
+hf_step hf_map_embedding; /* embedding.c; sets HF_VOCAB */
+hf_step hf_map_weights;   /* weights.c */
 
 /* outputs.c */
 

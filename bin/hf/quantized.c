@@ -12,14 +12,23 @@ static const struct {
 	{ ".weight_scale_2", "NVFP4" }, { "_proj.biases", "MLX" },
 };
 
+static const char *method_of(const ck_json *scheme)
+{
+	const char *method = hf_text(scheme, "quant_method", NULL);
+	if (!method && ck_json_get(scheme, "load_in_8bit"))
+		return "bitsandbytes";
+	if (!method || strcmp(method, "modelopt") == 0)
+		return hf_text(scheme, "quant_algo", "an unnamed method");
+	return strcmp(method, "gptq") == 0 ? "GPTQ" : strcmp(method, "awq") == 0 ? "AWQ" : method;
+}
+
 /* "naive-quantized" may also be of integers, which their dtype then gives away. */
 static bool is_fp8(const ck_json *scheme, const char *method)
 {
 	if (strcmp(method, "compressed-tensors") == 0)
 		return hf_is_among(hf_text(scheme, "format", ""), "float-quantized naive-quantized dense") &&
 		       !ck_json_count(hf_member(scheme, "transform_config"));
-	return hf_is_among(method, "fp8 fbgemm_fp8") ||
-	       (strcmp(method, "modelopt") == 0 && strcmp(hf_text(scheme, "quant_algo", ""), "FP8") == 0);
+	return hf_is_among(method, "fp8 FP8 fbgemm_fp8");
 }
 
 static void refuse(hf_job *job, const char *file, const char *method)
@@ -32,14 +41,9 @@ static void refuse(hf_job *job, const char *file, const char *method)
 void hf_check_quantization(hf_job *job, const ck_json *config)
 {
 	const ck_json *scheme = hf_member(config, "quantization_config");
-	const char *unnamed = ck_json_get(scheme, "load_in_8bit") ? "bitsandbytes"
-	                      : hf_member(config, "quantization") ? "MLX"
-	                                                          : "an unnamed method";
-	const char *method = hf_text(scheme, "quant_method", unnamed);
-	if (!ck_json_count(scheme) || is_fp8(scheme, method))
-		return;
-	method = strcmp(method, "gptq") == 0 ? "GPTQ" : strcmp(method, "awq") == 0 ? "AWQ" : method;
-	refuse(job, job->config_path, hf_text(scheme, "quant_algo", method));
+	const char *method = method_of(scheme);
+	if (ck_json_count(scheme) && !is_fp8(scheme, method))
+		refuse(job, job->config_path, method);
 }
 
 void hf_check_unquantized(hf_job *job, const char *file, const ck_tensor *tensor)

@@ -3,11 +3,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "cli/cli.h"
 #include "job.h"
 
 typedef struct rope {
 	hf_job *job;
 	const ck_json *parameters;
+	const ck_json *overridden; /* rope_parameters, if `parameters` is a rope_scaling beside it */
 	double base;
 	uint64_t dimensions;
 } rope;
@@ -17,10 +19,16 @@ static double number(const rope *r, const char *key, double otherwise)
 	return hf_as_number(r->job, hf_member(r->parameters, key), key, otherwise);
 }
 
+static const ck_json *in_either(const rope *r, const char *key)
+{
+	return hf_member(r->parameters, key) ? hf_member(r->parameters, key) : hf_member(r->overridden, key);
+}
+
 /* Version 5 keeps these among the rope parameters, and version 4 at the top. */
 static double number_or_setting(const rope *r, const char *key, const char *setting, double otherwise)
 {
-	return hf_member(r->parameters, key) ? number(r, key, 0) : hf_number(r->job, setting, otherwise);
+	return in_either(r, key) ? hf_as_number(r->job, in_either(r, key), key, 0)
+	                         : hf_number(r->job, setting, otherwise);
 }
 
 static uint64_t original_context(const rope *r)
@@ -124,16 +132,28 @@ static void carry_longrope(const rope *r)
 	copy_factors(r, "short_factor", "rope_factors_short.weight");
 }
 
-static const struct {
+static void carry_nothing(const rope *r)
+{
+	(void)r;
+}
+
+#define STRETCH "factor original_max_position_embeddings "
+
+static const struct scaling {
 	const char *types;
-	hf_rope_kind kind;
+	hf_rope_kind kind; /* 0 if every architecture has it */
 	void (*carry)(const rope *r);
+	const char *keys;
 } scalings[] = {
-	{ "linear", HF_ROPE_LINEAR, carry_linear },
-	{ "yarn", HF_ROPE_YARN, carry_yarn },
-	{ "llama3", HF_ROPE_LLAMA3, carry_llama3 },
+	{ "default", 0, carry_nothing, "" },
+	/* It begins beyond max_position_embeddings, which is the context length. */
+	{ "dynamic", 0, carry_nothing, STRETCH },
+	{ "linear", HF_ROPE_LINEAR, carry_linear, STRETCH },
+	{ "yarn", HF_ROPE_YARN, carry_yarn,
+	  STRETCH "attention_factor beta_fast beta_slow truncate mscale mscale_all_dim finetuned" },
+	{ "llama3", HF_ROPE_LLAMA3, carry_llama3, STRETCH "low_freq_factor high_freq_factor" },
 	/* The first Phi-3 models, which have no YaRN, called it by the other two names. */
-	{ "longrope su yarn", HF_ROPE_LONG, carry_longrope },
+	{ "longrope su yarn", HF_ROPE_LONG, carry_longrope, STRETCH "attention_factor long_factor short_factor" },
 };
 
 static const char *scaling_type(const rope *r)
@@ -144,42 +164,64 @@ static const char *scaling_type(const rope *r)
 	return ck_json_string(type, NULL) ? ck_json_string(type, NULL) : "not a string";
 }
 
+/* Other runtimes heed some of these, so the model may have been trained with them. */
+static void warn_of_other_keys(const rope *r, const struct scaling *scaling)
+{
+	static const char always[] = "rope_type type rope_theta partial_rotary_factor mrope_section mrope_interleaved";
+	for (const ck_json *item = NULL; !r->job->failed && (item = ck_json_next(r->parameters, item));) {
+		const char *key = ck_json_key(item, NULL);
+		if (ck_json_type_of(item) != CK_JSON_NULL && !hf_is_among(key, always) &&
+		    !hf_is_among(key, scaling->keys))
+			cli_warn("%s: %s is not carried, as transformers ignores it with rope_type %s",
+			         r->job->config_path, key, scaling_type(r));
+	}
+}
+
 static void carry_scaling(const rope *r)
 {
 	const char *type = scaling_type(r);
-	/* Dynamic scaling begins beyond max_position_embeddings, which is the context length. */
-	if (hf_is_among(type, "default dynamic"))
-		return;
-	for (size_t i = 0; i < CK_COUNT(scalings); i++) {
-		if (r->job->architecture->ropes & scalings[i].kind && hf_is_among(type, scalings[i].types)) {
-			scalings[i].carry(r);
+	for (const struct scaling *scaling = scalings; scaling < scalings + CK_COUNT(scalings); scaling++) {
+		if ((!scaling->kind || r->job->architecture->ropes & scaling->kind) &&
+		    hf_is_among(type, scaling->types)) {
+			scaling->carry(r);
+			warn_of_other_keys(r, scaling);
 			return;
 		}
 	}
 	hf_refuse(r->job, "rope_type is %s, which llama.cpp does not apply to %s", type, r->job->architecture->name);
 }
 
-static rope global_rope(hf_job *job)
+/* The parameters under `key` for one kind of layer. Unless they are nested by kind, they are for full attention. */
+static const ck_json *parameters_for(hf_job *job, const char *key, const char *kind)
 {
-	const ck_json *old = hf_setting(job, "rope_scaling"), *parameters = hf_setting(job, "rope_parameters");
-	if ((old && ck_json_type_of(old) != CK_JSON_OBJECT) ||
-	    (parameters && ck_json_type_of(parameters) != CK_JSON_OBJECT))
-		hf_refuse(job, "rope_scaling and rope_parameters must be objects");
-	if (hf_member(parameters, "full_attention") || hf_member(parameters, "sliding_attention"))
-		parameters = hf_member(parameters, "full_attention");
-	rope r = { .job = job, .parameters = parameters };
-	r.base = number_or_setting(&r, "rope_theta", "rope_theta", 0);
-	/* Model cards tell users to add rope_scaling by hand, whatever the dialect. */
-	if (ck_json_count(old)) {
-		r.parameters = old;
-		r.base = number(&r, "rope_theta", r.base);
+	const ck_json *found = hf_setting(job, key);
+	if (hf_member(found, "full_attention") || hf_member(found, "sliding_attention")) {
+		if (!ck_json_get(job->defaults, "rope_local_base_freq"))
+			hf_refuse(job, "%s goes by the kind of layer, but llama.cpp gives %s one rope", key,
+			          job->architecture->name);
+		found = hf_member(found, kind);
+	} else if (strcmp(kind, "full_attention") != 0) {
+		return NULL;
 	}
-	return r;
+	if (!found || ck_json_type_of(found) == CK_JSON_OBJECT)
+		return found;
+	hf_refuse(job, "%s must be an object", key);
+	return NULL;
+}
+
+/* Model cards tell users to add rope_scaling by hand, whatever the dialect. */
+static rope rope_for(hf_job *job, const char *kind)
+{
+	const ck_json *old = parameters_for(job, "rope_scaling", kind),
+		      *now = parameters_for(job, "rope_parameters", kind);
+	return ck_json_count(old) ? (rope){ .job = job, .parameters = old, .overridden = now }
+	                          : (rope){ .job = job, .parameters = now };
 }
 
 void hf_carry_rope(hf_job *job)
 {
-	rope r = global_rope(job);
+	rope r = rope_for(job, "full_attention");
+	r.base = number_or_setting(&r, "rope_theta", "rope_theta", 0);
 	double share = number_or_setting(&r, "partial_rotary_factor", "partial_rotary_factor", 1);
 	if (share > 1 || (share < 1 && !ck_json_get(job->defaults, "partial_rotary_factor")))
 		hf_refuse(job, "partial_rotary_factor is %g, which llama.cpp does not apply to %s", share,
@@ -194,7 +236,7 @@ void hf_carry_rope(hf_job *job)
 
 void hf_carry_local_rope(hf_job *job)
 {
-	rope r = { .job = job, .parameters = hf_member(hf_setting(job, "rope_parameters"), "sliding_attention") };
+	rope r = rope_for(job, "sliding_attention");
 	if (strcmp(scaling_type(&r), "default") != 0)
 		hf_refuse(job, "rope_type is %s for sliding_attention, which llama.cpp never scales", scaling_type(&r));
 	hf_put_float(job, "rope.freq_base_swa", number_or_setting(&r, "rope_theta", "rope_local_base_freq", 0));
@@ -203,7 +245,8 @@ void hf_carry_local_rope(hf_job *job)
 /* The sections deal the pairs out in turn to time, height and width, which for text are all the same position. */
 void hf_carry_rope_sections(hf_job *job)
 {
-	const ck_json *list = hf_member(global_rope(job).parameters, "mrope_section");
+	rope r = rope_for(job, "full_attention");
+	const ck_json *list = in_either(&r, "mrope_section");
 	if (!list)
 		list = ck_json_get(job->defaults, "mrope_section");
 	const ck_json *item = NULL;

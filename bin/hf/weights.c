@@ -122,17 +122,14 @@ static void apply_rules(hf_inputs *inputs, int layer, const hf_rule *rules)
 void hf_map_weights(hf_job *job)
 {
 	const hf_architecture *architecture = job->architecture;
-	hf_inputs inputs;
-	hf_index_inputs(&inputs, job);
-	hf_map_embedding(&inputs);
-	apply_rules(&inputs, -1, architecture->top);
+	hf_inputs *inputs = job->inputs;
+	apply_rules(inputs, -1, architecture->top);
 	for (int layer = 0; layer < (int)job->size[HF_LAYERS]; layer++) {
 		for (const hf_rule *const *rules = architecture->layer; *rules; rules++)
-			apply_rules(&inputs, layer, *rules);
+			apply_rules(inputs, layer, *rules);
 		if (job->period)
-			apply_rules(&inputs, layer,
+			apply_rules(inputs, layer,
 			            (uint64_t)(layer + 1) % job->period ? architecture->linear : architecture->full);
 	}
-	hf_account_for_inputs(&inputs);
-	ck_map_free(&inputs.places);
+	hf_account_for_inputs(inputs);
 }

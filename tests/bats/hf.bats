@@ -107,6 +107,8 @@ refuses() {
 @test "rope_scaling added by hand to a config of transformers 5 keeps its base" {
 	model qwen3 rope_parameters '{"rope_theta": 77}' rope_scaling '{"rope_type": "yarn", "factor": 4}'
 	equal "$(key qwen3.rope.freq_base) $(key qwen3.rope.scaling.type)" "77 yarn"
+	configure rope_scaling '{"factor": 4}'
+	exits 0 'factor is not carried, as transformers ignores it with rope_type default' ck-hf m
 }
 
 @test "LongRoPE adds its factors as tensors" {
@@ -135,10 +137,14 @@ refuses() {
 	equal "$(digest out.cks)" "$want"
 }
 
-@test "a head must be there unless it is tied, and equal the embedding if it is" {
+@test "a head must be there unless it is tied, and is dropped only if it is a copy" {
 	refuses "lm_head.weight' is missing" llama tie_word_embeddings false
 	rm -rf m && cp -r "$HF/llama" m && configure tie_word_embeddings true
-	fails 'lm_head.weight differs from the embedding' ck-hf m
+	exits 0 'lm_head.weight differs from the embedding, so both are kept' ck-hf m -o out.cks
+	equal "$(digest out.cks)" "$(ck-hf "$HF/llama" | digest)"
+	model gemma2
+	ck-select --only '*embed*' m | ck-rename --sub 'model.embed_tokens=lm_head' | ck-cast f8_e5m2 -o head.cks
+	fails 'llama.cpp always ties them for gemma2' ck-hf m m head.cks
 	model qwen3
 	ck-select --only '*embed*' m | ck-rename --sub 'model.embed_tokens=lm_head' -o head.cks
 	ck-hf m m head.cks | cmp - <(ck-hf m)
@@ -163,6 +169,17 @@ refuses() {
 	refuses AWQ llama quantization_config '{"quant_method": "awq"}'
 	refuses bitsandbytes llama quantization_config '{"load_in_8bit": false, "load_in_4bit": true}'
 	refuses compressed-tensors llama quantization_config '{"quant_method": "compressed-tensors", "format": "pack-quantized"}'
+	refuses NVFP4 llama quantization_config '{"quant_method": "modelopt", "quant_algo": "NVFP4"}'
+}
+
+@test "the class may be FSDP's, or stand in for a wrapper's text_config; any other gets a warning" {
+	model gemma3_text
+	ck-hf m -o want.cks
+	configure model_type '"gemma3"' architectures '["FSDPGemma3ForCausalLM"]'
+	ck-hf m 2>&1 | cmp - want.cks
+	model llama architectures '["LlamaBiModel"]'
+	exits 0 'names the class LlamaBiModel, but is converted as Llama' ck-hf m
+	refuses 'needs the object text_config' llama model_type '"llava"' architectures null
 }
 
 @test "settings that llama.cpp would ignore are refused by name" {
@@ -178,6 +195,10 @@ refuses() {
 	refuses 'rope_type is llama3' qwen2 rope_scaling '{"rope_type": "llama3"}'
 	refuses beta_fast qwen2 rope_scaling '{"rope_type": "yarn", "factor": 2, "beta_fast": 16}'
 	refuses partial_rotary_factor llama partial_rotary_factor 0.5
+	refuses per_layer_config llama per_layer_config '{"0": {"rms_norm_eps": 1}}'
+	refuses 'by the kind of layer' gemma2 rope_parameters '{"sliding_attention": {"rope_theta": 5}}'
+	refuses 'output_gate_type is sigmoid' qwen3_5_text output_gate_type '"sigmoid"'
+	refuses 'is_causal is false' gemma3_text is_causal false
 	refuses mrope_section qwen3_5_text rope_parameters '{"mrope_section": [4, 1, 1]}'
 }
 
@@ -194,6 +215,9 @@ refuses() {
 
 @test "sentence-transformers' pooling is carried, or refused" {
 	model bert
+	ln -s gone m/modules.json
+	fails 'modules.json: No such file' ck-hf m
+	rm m/modules.json
 	echo '[{"type": "sentence_transformers.models.Pooling", "path": "1_Pooling"}]' >m/modules.json
 	fails '1_Pooling/config.json, which is missing' ck-hf m
 	mkdir m/1_Pooling

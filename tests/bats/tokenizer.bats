@@ -83,6 +83,8 @@ expected() {
 	fails 'several tokens before the text' ck-hf m
 	model
 	fails 'm: no tokenizer' ck-hf m
+	touch m/tekken.json
+	fails 'tekken.json is not supported' ck-hf m
 }
 
 @test "vocab.json and merges.txt need a class or --pre" {
@@ -115,6 +117,8 @@ expected() {
 	has '[.add_space_prefix, .add_bos_token, .token_type[0, 1, 3, 4, 260]]' '[true,true,2,3,4,6,1]'
 	edit tokenizer.json '.pre_tokenizer.prepend_scheme = "never"' && convert
 	has .add_space_prefix false
+	edit tokenizer_config.json '{tokenizer_class: "LlamaTokenizer", add_prefix_space: true}' && convert
+	has .add_space_prefix true
 }
 
 @test "tokenizer.model gives the scores only if it has the same tokens" {
@@ -177,11 +181,14 @@ expected() {
 	grep -q "will not stop at token 301 ('<|im_start|>')" said
 }
 
-@test "the post-processor decides on BOS and EOS" {
+@test "the post-processor decides on BOS and EOS, unless the class overrules it" {
 	model bpe && edit tokenizer.json '.post_processor.processors[1].single |= reverse'
 	edit tokenizer_config.json '{add_bos_token: true, eos_token: "<think>"}' && convert
 	has '[.add_bos_token, .add_eos_token, .eos_token_id, .eot_token_id]' '[false,true,301,304]'
 	grep -q 'add_bos_token is true in tokenizer_config.json but not' said
+	edit tokenizer_config.json '. + {tokenizer_class: "LlamaTokenizerFast", bos_token: "<|im_end|>", add_eos_token: false}'
+	convert
+	has '[.add_bos_token, .bos_token_id, .add_eos_token, .eos_token_id]' '[true,302,false,304]'
 }
 
 @test "the chat template is found wherever it is kept, and .jinja files win" {
@@ -203,12 +210,17 @@ expected() {
 	grep -q 'chat_template.jinja is empty' said
 }
 
-@test "what llama.cpp does by the name Phi-3 gets a warning" {
+@test "the name holds Phi-3 just when llama.cpp should tokenize as that does" {
+	name() { ck-hf -q --dry-run "$1" | ck-list --json | jq -r '.metadata["general.name"]'; }
 	model bpe && edit tokenizer.json '.added_tokens[0].rstrip = true' && convert
 	grep -q "'<|im_start|>' takes the spaces beside it" said
-	mv m Phi-3-tiny
-	ck-hf Phi-3-tiny -o m.cks 2>said
-	grep -q "named like Phi-3 but has no token '<unk>'" said
+	mv m PHI-3-or-phi3
+	equal "$(name PHI-3-or-phi3)" 'PHI 3-or-phi 3'
+	model metaspace
+	edit tokenizer.json '.added_tokens += [{id: 300, content: "<|endoftext|>"}, {id: 301, content: "<|end|>", rstrip: true}]'
+	equal "$(name m)" 'm (Phi-3)'
+	mv m Phi3-mini
+	equal "$(name Phi3-mini)" Phi3-mini
 }
 
 @test "a broken link is an error, not an absent file" {

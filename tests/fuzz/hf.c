@@ -54,7 +54,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (size_t i = 0; !job.failed && job.architecture->steps[i]; i++)
 		job.architecture->steps[i](&job);
 	if (!job.failed)
-		hf_map_weights(&job);
+		hf_index_inputs(&job);
+	if (!job.failed)
+		hf_map_embedding(&job);
 	job.architecture = hf_architecture_at(0);
 	attempt(&job, hf_describe);
 	attempt(&job, hf_carry_sampling);

@@ -19,12 +19,12 @@
 #define DEEPSEEK_WORDS                                                                                                 \
 	"[!\"#$%&'()*+,\\-./:;<=>?@\\[\\\\\\]^_`{|}~][A-Za-z]+|[^\\r\\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+"            \
 	"| ?[\\p{P}\\p{S}]+[\\r\\n]*" LINES_AND_SPACES
+#define CODER_CJK "[\u4e00-\u9fa5\u0800-\u4e00\uac00-\ud7ff]+"
 #define CODER_SPLITS                                                                                                   \
 	SPLIT("[\\r\\n]")                                                                                              \
 	SPLIT("\\s?\\p{L}+")                                                                                           \
 	SPLIT("\\s?\\p{P}+")                                                                                           \
-	SPLIT("[\u4e00-\u9fa5\u0800-\u4e00\uac00-\ud7ff]"                                                              \
-	      "+")
+	SPLIT(CODER_CJK)
 
 /* With ignore_merges, a word that is in the vocabulary is taken whole. llama.cpp ties that to the name. */
 static const struct byte_level {
@@ -116,6 +116,8 @@ static int identify_sentencepiece(tok_state *state, const ck_json *model, const 
 		              spans_words(ck_json_get(model, "vocab"))))
 			continue;
 		state->space_prefix = sentencepieces[i].space_prefix;
+		if (ck_starts_with(hf_text(state->settings, "tokenizer_class", ""), "LlamaTokenizer"))
+			state->space_prefix = hf_flag(state->settings, "add_prefix_space", state->space_prefix);
 		return 0;
 	}
 	return ck_fail(err, "unknown pre-tokenizer [ %s], which is neither byte-level nor SentencePiece's", steps);

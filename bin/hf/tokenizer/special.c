@@ -166,24 +166,29 @@ static int add_stops(tok_state *state, special_ids *ids, ck_error *err)
 	return 0;
 }
 
-static bool by_post_processor(const tok_state *state, const char *setting, size_t id)
+/* In transformers 4, which wrote these settings, only some classes put them over the post-processor. */
+static bool is_added(const tok_state *state, const char *setting, size_t by_pipeline, size_t by_role)
 {
-	bool adds = id != TOK_NO_ID;
-	if (hf_flag(state->settings, setting, adds) != adds)
-		cli_warn("%s is %s in tokenizer_config.json but not in tokenizer.json, which is followed as "
-		         "transformers 5 does",
-		         setting, adds ? "false" : "true");
-	return adds;
+	bool adds = by_pipeline != TOK_NO_ID;
+	if (hf_flag(state->settings, setting, adds) == adds)
+		return adds;
+	const char *class = hf_text(state->settings, "tokenizer_class", "");
+	bool overrides =
+		(strstr(class, "LlamaTokenizer") || strstr(class, "GemmaTokenizer")) && (adds || by_role != TOK_NO_ID);
+	cli_warn(
+		"%s is %s in tokenizer_config.json but not in tokenizer.json; the %s is followed, as in transformers%s",
+		setting, adds ? "false" : "true", overrides ? "first" : "second", overrides ? " 4" : "");
+	return adds != overrides;
 }
 
 /* llama.cpp can put only BOS before a text and only EOS after it, so the tokens that go there get those roles. */
 static void frame_by_pipeline(const tok_state *state, special_ids *ids)
 {
-	ids->add_bos = by_post_processor(state, "add_bos_token", state->first_id);
-	ids->add_eos = by_post_processor(state, "add_eos_token", state->last_id);
-	if (ids->add_bos)
+	ids->add_bos = is_added(state, "add_bos_token", state->first_id, ids->of[BOS]);
+	ids->add_eos = is_added(state, "add_eos_token", state->last_id, ids->of[EOS]);
+	if (ids->add_bos && state->first_id != TOK_NO_ID)
 		ids->of[BOS] = state->first_id;
-	if (ids->add_eos) {
+	if (ids->add_eos && state->last_id != TOK_NO_ID) {
 		size_t displaced = ids->of[EOS];
 		ids->of[EOS] = state->last_id;
 		add_stop(state, ids, displaced);

@@ -109,7 +109,8 @@ void tok_mark_special(tok_token *token);
 bool tok_looks_special(const char *text);
 
 /* stripping.c */
-void tok_check_stripping(const tok_state *state, const ck_meta *meta);
+/* May change general.name, by which llama.cpp decides it. */
+int tok_carry_stripping(tok_state *state, ck_meta *meta, ck_error *err) CK_MUST_USE;
 
 /* special.c */
 /* The text of the token that plays `role`, as in "eos_token", or NULL. */

@@ -14,6 +14,10 @@ static int read_vocabulary(tok_state *state, ck_error *err)
 		return tok_read_vocab_json(state, err);
 	if (tok_has_file(state, "vocab.txt"))
 		return tok_read_vocab_txt(state, err);
+	if (tok_has_file(state, "tekken.json"))
+		return ck_fail(
+			err, "%s: tekken.json is not supported; add the tokenizer.json that transformers saves from it",
+			state->request->folder);
 	return ck_fail(err, "%s: no tokenizer: it has no tokenizer.json, tokenizer.model, vocab.json or vocab.txt",
 	               state->request->folder);
 }
@@ -107,8 +111,7 @@ static int write_tokenizer(tok_state *state, ck_meta *meta, ck_error *err)
 		return -1;
 	if (tok_write_special(state, meta, err) < 0 || tok_write_templates(state, meta, err) < 0)
 		return -1;
-	tok_check_stripping(state, meta);
-	return tok_write_vocabulary(state, meta, err);
+	return tok_carry_stripping(state, meta, err) < 0 ? -1 : tok_write_vocabulary(state, meta, err);
 }
 
 int hf_add_tokenizer(ck_meta *meta, const hf_tokenizer_request *request, ck_error *err)

@@ -16,7 +16,7 @@ static const float no_score = -1e9F;
 static bool needs_no_row(const tok_state *state, const char *text)
 {
 	const char *padding = tok_special_name(state, "pad_token");
-	return strcmp(text, "<image_soft_token>") == 0 || (padding && strcmp(text, padding) == 0);
+	return hf_is_among(text, "<image_soft_token> <pad>") || (padding && strcmp(text, padding) == 0);
 }
 
 static int put_excess(tok_state *state, uint64_t id, const char *text, size_t size, ck_error *err)
@@ -104,12 +104,12 @@ int tok_index(tok_state *state, ck_error *err)
 {
 	size_t lost = 0, example = 0;
 	ck_map_free(&state->ids);
-	if (index_some(state, true, &lost, &example, err) < 0 || index_some(state, false, &lost, &example, err) < 0)
+	if (ck_map_reserve(&state->ids, state->request->rows, err) < 0 ||
+	    index_some(state, true, &lost, &example, err) < 0 || index_some(state, false, &lost, &example, err) < 0)
 		return -1;
 	if (lost)
-		cli_warn("%s: %zu token%s marked unused, as llama.cpp cannot load one that repeats another or holds a "
-		         "NUL "
-		         "(id %zu is one)",
+		cli_warn("%s: %zu token%s marked unused, as llama.cpp cannot load one that repeats another or "
+		         "holds a NUL (id %zu is one)",
 		         state->source, lost, ck_plural(lost), example);
 	return 0;
 }
