@@ -1,91 +1,38 @@
 """ck-hf on tiny random models: llama.cpp must compute from its output what transformers computes from its input."""
 
 import copy
-import functools
 import json
-import shlex
 
 import gguf
-import numpy as np
 import pytest
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from hf_models import TEXT, architectures, build, byte_level_tokenizer, wordpiece_tokenizer
-from peers import ck_read, run, sh
+from hf_folders import (
+    TOLERANCE,
+    TYPES,
+    distance,
+    edit_config,
+    edit_weights,
+    error,
+    llama_cpp,
+    make,
+    metadata,
+    refusal,
+    reload,
+    remarks,
+    renamed,
+    save,
+    to_fp8,
+    tokenizer,
+    with_extra,
+)
+from hf_models import build, wordpiece_tokenizer
+from peers import ck_read, sh
 
-TOLERANCE = 1e-3
-PROMPT = TEXT + " Then it rained all day."
-TYPES = architectures(hidden=64, head=32)
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 DECODERS = [name for name in TYPES if name != "bert"]
-tokenizer = functools.cache(byte_level_tokenizer)
-
-
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    torch.set_num_threads(1)
-
-
-def make(model_type, **changes):
-    class_name, settings = TYPES[model_type]
-    return build(class_name, **copy.deepcopy(settings | changes))
-
-
-def save(model, **options):
-    model.save_pretrained("model", **options)
-    (wordpiece_tokenizer() if model.config.model_type == "bert" else tokenizer()).save_pretrained("model")
-    return model
-
-
-def edit_config(drop=(), **changes):
-    with open("model/config.json") as file:
-        config = {key: value for key, value in json.load(file).items() if key not in drop}
-    with open("model/config.json", "w") as file:
-        json.dump(config | changes, file)
-
-
-def edit_weights(change):
-    save_file(change(load_file("model/model.safetensors")), "model/model.safetensors", {"format": "pt"})
-
-
-def reload(model):
-    return type(model).from_pretrained("model", attn_implementation="eager", dtype=torch.float32)
-
-
-def llama_cpp(line, options="", suffix=""):
-    sh(f"{line} | ck-pack-gguf -o out.gguf")
-    sh(
-        f"llama-debug -m out.gguf -p {shlex.quote(PROMPT)} --save-logits --logits-output-dir . -fa off -ctk f32 "
-        f"-ctv f32 -t 1 --no-warmup -fit off {options}"
-    )
-    tokens = torch.tensor(np.fromfile(f"llamacpp-out{suffix}-tokens.bin", "i4")).long()[None]
-    assert tokens.shape[1] >= 160
-    return tokens, np.fromfile(f"llamacpp-out{suffix}.bin", "f4")
-
-
-def distance(got, want):
-    return float(np.linalg.norm(got - want.numpy()) / np.linalg.norm(want.numpy()))
-
-
-@torch.no_grad()
-def error(model, line="ck-hf model", options=""):
-    """The relative error of the last token's logits."""
-    tokens, logits = llama_cpp(line, options)
-    found = distance(logits, model(input_ids=tokens).logits[0, -1])
-    print(f"error {found:.1e}")
-    return found
-
-
-def metadata():
-    return json.loads(sh("ck-hf --dry-run model | ck-list --json"))["metadata"]
-
-
-def refusal():
-    done = run("ck-hf model")
-    assert done.returncode == 1
-    return done.stderr.decode()
 
 
 def test_every_listed_architecture_is_checked():
@@ -185,6 +132,8 @@ def test_gemma3_in_both_dialects():
     old = {"rope_theta": 900, "rope_local_base_freq": 50, "rope_scaling": LINEAR, "sliding_window_pattern": 3}
     edit_config(drop=["rope_parameters", "layer_types"], **old)
     assert sh("ck-hf model") == new
+    edit_config(drop=["rope_theta", "rope_local_base_freq"], rope_scaling=ropes)
+    assert sh("ck-hf model") == new
 
 
 VARIANTS = {
@@ -257,7 +206,7 @@ def test_multimodal_wrappers(class_name):
     model_type, settings = WRAPPERS[class_name]
     text = TYPES[model_type][1] | {"model_type": model_type}
     assert error(save(build(class_name, **copy.deepcopy(settings | {"text_config": text})))) < TOLERANCE
-    assert "(vision)" in run("ck-hf model").stderr.decode()
+    assert "(vision)" in remarks()
 
 
 def test_a_window_that_llama_cpp_ignores_limits_the_context():
@@ -291,21 +240,12 @@ def test_bin_shards_with_a_tied_head(tmp_path):
     assert sh("ck-hf model") == want
 
 
-def to_fp8(weight, tile):
-    """The weight, its scales, and their product."""
-    rows, columns = (torch.arange(size) // step for size, step in zip(weight.shape[-2:], tile, strict=True))
-    scales = 0.002 + 0.004 * torch.rand(*weight.shape[:-2], rows[-1] + 1, columns[-1] + 1)
-    spread = scales[..., rows, :][..., columns]
-    stored = (weight / spread).to(torch.float8_e4m3fn)
-    return stored, scales, stored.float() * spread
-
-
-# https://github.com/ggml-org/llama.cpp/issues/12341
 @pytest.mark.parametrize(
     ("model_type", "fused", "suffix", "tile", "scheme"),
     [
         ("llama", False, "_scale_inv", (24, 40), {"quant_method": "fp8", "weight_block_size": [24, 40]}),
         ("mixtral", False, "_scale", (1, 999), {"quant_method": "compressed-tensors", "format": "float-quantized"}),
+        ("qwen3", False, "_scale", (999, 999), {"quant_method": "modelopt", "quant_algo": "FP8"}),
         ("qwen3_5_moe_text", True, "_scale_inv", (24, 40), {"quant_method": "fp8", "weight_block_size": [24, 40]}),
     ],
 )
@@ -348,28 +288,12 @@ def test_quantized_as_llama_quantize_does(model_type):
     assert list(ck_read("ours.gguf").items()) == list(ck_read("theirs.gguf").items())
 
 
-def renamed(old, new):
-    return lambda weights: {name.replace(old, new): weight for name, weight in weights.items()}
-
-
-def with_extra(name, make_value):
-    return lambda weights: weights | {name: make_value(weights)}
-
-
 HABITS = {
-    # https://github.com/ggml-org/llama.cpp/issues/12483
-    "a copy of the tied head": (
-        "gemma3_text",
-        with_extra("lm_head.weight", lambda w: w["model.embed_tokens.weight"] + 0),
-    ),
-    # https://github.com/ggml-org/llama.cpp/issues/9211
-    "no prefix": ("llama", renamed("model.", "")),
-    # https://github.com/ggml-org/llama.cpp/issues/7924
-    "beta": ("bert", renamed("LayerNorm.bias", "LayerNorm.beta")),
-    "gamma": ("bert", renamed("LayerNorm.weight", "LayerNorm.gamma")),
     "only the tied head": ("gemma2", renamed("model.embed_tokens", "lm_head")),
     "torch.compile": ("qwen3", renamed("model.", "_orig_mod.model.")),
-    "inv_freq": ("llama", with_extra("model.layers.0.self_attn.rotary_emb.inv_freq", lambda w: torch.ones(16))),
+    "each layer compiled": ("qwen3", renamed(".self_attn.", "._checkpoint_wrapped_module._orig_mod.self_attn.")),
+    "unwrapped by hand from PEFT": ("qwen3", lambda w: {f"base_model.model.{name}": w[name] for name in w}),
+    "TRL's value head": ("llama", with_extra("v_head.summary.weight", lambda w: torch.ones(1, 64))),
     "causal mask": ("gpt2", with_extra("transformer.h.1.attn.bias", lambda w: torch.ones(1, 1, 4, 4).bool())),
     "next-token heads": ("qwen3_5_text", with_extra("mtp.fc.weight", lambda w: torch.ones(64, 128))),
 }
@@ -381,17 +305,3 @@ def test_habits_of_savers(name):
     want = sh("ck-hf model")
     edit_weights(HABITS[name][1])
     assert sh("ck-hf model") == want
-
-
-@pytest.mark.parametrize(
-    ("extra", "method"),
-    [
-        ("SCB", "bitsandbytes"),  # https://github.com/ggml-org/llama.cpp/issues/12923
-        ("weight.absmax", "bitsandbytes"),  # https://github.com/ggml-org/llama.cpp/pull/5647
-        ("qweight", "GPTQ"),  # https://github.com/ggml-org/llama.cpp/issues/7505
-    ],
-)
-def test_quantized_weights_are_named_though_the_config_is_silent(extra, method):
-    save(make("llama"))
-    edit_weights(with_extra(f"model.layers.0.mlp.down_proj.{extra}", lambda weights: torch.ones(64)))
-    assert method in refusal()

@@ -1,129 +1,27 @@
 """llama.cpp, given what ck-hf writes, must tokenize as the model's own tokenizer does."""
 
-import ctypes
-import functools
 import json
 import shutil
 import unicodedata
 
 import numpy as np
 import pytest
-import sentencepiece
 from safetensors.numpy import load_file, save_file
 from tokenizers import AddedToken, Tokenizer, normalizers, pre_tokenizers
 
 import tokenizer_samples as samples
-from peers import PEERS, model_folder, run, sh
-
-
-class ModelParams(ctypes.Structure):
-    _fields_ = [
-        ("devices_and_overrides", ctypes.c_void_p * 2),
-        ("gpu_settings", ctypes.c_int32 * 3),
-        ("split_callback_and_overrides", ctypes.c_void_p * 4),
-        ("vocab_only", ctypes.c_bool),
-        ("other_flags", ctypes.c_bool * 7),
-    ]
-
-
-IGNORE_LOG = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p)(lambda *_: None)
-
-
-@functools.cache
-def libllama():
-    library = ctypes.CDLL(str(PEERS / "llama/lib/libllama.so"))
-    library.llama_log_set(IGNORE_LOG, None)
-    library.llama_model_default_params.restype = ModelParams
-    library.llama_model_load_from_file.restype = library.llama_model_get_vocab.restype = ctypes.c_void_p
-    library.llama_model_chat_template.restype = ctypes.c_char_p
-    library.llama_vocab_is_eog.restype = ctypes.c_bool
-    return library
-
-
-class Converted:
-    """A folder's tokenizer, as llama.cpp loads it from ck's GGUF."""
-
-    def __init__(self, folder, scratch, options=""):
-        self.path = scratch / "converted.gguf"
-        done = run(f"ck-hf {options} '{folder}' | ck-pack-gguf -o '{self.path}'")
-        self.messages = done.stderr.decode()
-        assert done.returncode == 0, self.messages
-        params = libllama().llama_model_default_params()
-        params.vocab_only = True
-        self.model = ctypes.c_void_p(libllama().llama_model_load_from_file(bytes(self.path), params))
-        assert self.model, "llama.cpp does not load it"
-        self.vocab = ctypes.c_void_p(libllama().llama_model_get_vocab(self.model))
-
-    def encode(self, text):
-        data = text.encode()
-        ids = (ctypes.c_int32 * (3 * len(data) + 8))()
-        return ids[: libllama().llama_tokenize(self.vocab, data, len(data), ids, len(ids), True, True)]
-
-    def encode_by_program(self, text):
-        return json.loads(
-            sh(f"llama-tokenize -m '{self.path}' --stdin --ids --no-escape --log-disable", input=text.encode())
-        )
-
-    def piece(self, token):
-        """What generation prints for a token."""
-        out = ctypes.create_string_buffer(256)
-        size = libllama().llama_token_to_piece(self.vocab, token, out, len(out), 0, False)
-        return out.raw[:size]
-
-    def key(self, name):
-        out = ctypes.create_string_buffer(256)
-        libllama().llama_model_meta_val_str(self.model, name.encode(), out, ctypes.c_size_t(len(out)))
-        return out.value.decode()
-
-    def stops_at(self, token):
-        return libllama().llama_vocab_is_eog(self.vocab, token)
-
-    def template(self, name=None):
-        return libllama().llama_model_chat_template(self.model, name and name.encode()).decode()
-
-    def differences(self, encode, lines):
-        return [line for line in lines if self.encode(line) != encode(line)]
-
-
-def write_json(path, value):
-    path.write_text(json.dumps(value))
-
-
-def add_model(folder, rows):
-    """The least that is a Llama."""
-    folder.mkdir(exist_ok=True)
-    config = {"architectures": ["LlamaForCausalLM"], "model_type": "llama", "vocab_size": rows, "hidden_size": 4}
-    config |= {"intermediate_size": 4, "num_hidden_layers": 1, "num_attention_heads": 1, "tie_word_embeddings": True}
-    write_json(folder / "config.json", config)
-    shapes = {"embed_tokens": (rows, 4), "norm": 4}
-    shapes |= {f"layers.0.{name}_layernorm": 4 for name in ("input", "post_attention")}
-    shapes |= {f"layers.0.self_attn.{name}_proj": (4, 4) for name in "qkvo"}
-    shapes |= {f"layers.0.mlp.{name}_proj": (4, 4) for name in ("gate", "up", "down")}
-    weights = {f"model.{name}.weight": np.ones(shape, "f4") for name, shape in shapes.items()}
-    save_file(weights, folder / "model.safetensors")
-    return folder
-
-
-def with_tokenizer(tmp_path, tokenizer, spare_rows=7):
-    folder = add_model(tmp_path / "model", tokenizer.get_vocab_size() + spare_rows)
-    tokenizer.save(str(folder / "tokenizer.json"))
-    return folder
-
-
-def encoder(tokenizer):
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    return lambda text: tokenizer.encode(text).ids
-
-
-def own_encoder(folder):
-    return encoder(Tokenizer.from_file(str(folder / "tokenizer.json")))
-
-
-def refusal(folder):
-    done = run(f"ck-hf '{folder}'")
-    assert done.returncode == 1 and done.stderr.count(b"\n") == 1, done.stderr
-    return done.stderr.decode()
+from peers import model_folder
+from tokenizer_folders import (
+    Converted,
+    add_model,
+    as_transformers_tokenizer,
+    encoder,
+    own_encoder,
+    refusal,
+    with_sentencepiece,
+    with_tokenizer,
+    write_json,
+)
 
 
 def without_marks(lines):
@@ -231,14 +129,6 @@ def test_byte_level_as_transformers_saves_it(class_name, name, tmp_path):
     assert {"default": converted.template(), "tool_use": converted.template("tool_use")} == tokenizer.chat_template
 
 
-def with_sentencepiece(tmp_path, spare_rows=7, **options):
-    model = samples.sentencepiece_model(**options)
-    processor = sentencepiece.SentencePieceProcessor(model_proto=model, add_bos=True)
-    folder = add_model(tmp_path / "model", len(processor) + spare_rows)
-    (folder / "tokenizer.model").write_bytes(model)
-    return folder, processor
-
-
 @pytest.mark.parametrize("options", [{}, samples.GEMMA], ids=["llama", "gemma"])
 def test_sentencepiece_alone(options, tmp_path):
     folder, processor = with_sentencepiece(tmp_path, **options)
@@ -254,15 +144,9 @@ def test_sentencepiece_alone(options, tmp_path):
 @pytest.mark.parametrize("keep_model", [True, False], ids=["with_model", "without_model"])
 @pytest.mark.parametrize("form", ["llama", "llama_legacy", "gemma"])
 def test_sentencepiece_as_transformers_saves_it(form, keep_model, tmp_path):
-    import transformers
-    from transformers.tokenization_utils_base import generate_merges
-
     options = samples.GEMMA if form == "gemma" else {}
     folder, processor = with_sentencepiece(tmp_path, **options)
-    vocab = {processor.id_to_piece(i): i for i in range(len(processor))}
-    merges = generate_merges(vocab, {piece: processor.get_score(i) for piece, i in vocab.items()})
-    kind = transformers.GemmaTokenizer if form == "gemma" else transformers.LlamaTokenizer
-    tokenizer = kind(vocab=vocab, merges=merges, add_bos_token=True)
+    tokenizer = as_transformers_tokenizer(processor, "GemmaTokenizer" if form == "gemma" else "LlamaTokenizer")
     tokenizer.add_tokens([AddedToken(piece, normalized=False) for piece in options.get("user_defined_symbols", [])])
     markers = ["<start_of_turn>", "<end_of_turn>"]
     tokenizer.add_special_tokens({"extra_special_tokens": markers})
@@ -293,39 +177,26 @@ def test_gemma_with_only_tokenizer_model(tmp_path):
     assert Converted(folder, tmp_path).differences(processor.encode, samples.lines(100, ["<s>"])) == []
 
 
-def test_added_tokens_that_repeat_control_pieces(tmp_path):
-    # https://github.com/ggml-org/llama.cpp/issues/3583
+@pytest.mark.parametrize(("name", "is_phi3"), [("Phi-3-mini", True), ("merged", True), ("phi3-like", False)])
+def test_phi3s_markers_take_their_spaces_whatever_the_name(name, is_phi3, tmp_path):
     folder, processor = with_sentencepiece(tmp_path)
-    size = len(processor)
-    write_json(folder / "added_tokens.json", {"<unk>": 0, "<s>": 1, "</s>": 2, "<|im_end|>": size, "<tool>": size + 1})
-    converted = Converted(folder, tmp_path)
-    assert converted.encode("<|im_end|><tool></s>") == [1, size, size + 1, 2]
-    assert [converted.piece(token) for token in (1, size, size + 1)] == [b"", b"", b"<tool>"]
+    tokenizer = as_transformers_tokenizer(processor, "LlamaTokenizer")
+    backend = tokenizer.backend_tokenizer
+    backend.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
+    backend.pre_tokenizer = None
+    backend.add_special_tokens([AddedToken(text, rstrip=is_phi3, normalized=False) for text in ("<|user|>", "<|end|>")])
+    backend.add_special_tokens(["<|endoftext|>"] * is_phi3)
+    backend.save(str(folder / "tokenizer.json"))
+    converted = Converted(folder.rename(tmp_path / name), tmp_path)
+    assert converted.differences(encoder(backend), ["<|user|>\nThe fox<|end|>\n"]) == []
 
 
 def test_pieces_renamed_in_tokenizer_config(tmp_path):
-    # https://github.com/ggml-org/llama.cpp/issues/5838
     folder, processor = with_sentencepiece(tmp_path, **samples.GEMMA)
     token = processor.piece_to_id("<start_of_turn>")
     added = {token: {"content": "<|im_start|>", "special": True}}
     write_json(folder / "tokenizer_config.json", {"added_tokens_decoder": added, "bos_token": "<bos>"})
     assert Converted(folder, tmp_path).encode("<|im_start|>") == [processor.bos_id(), token]
-
-
-def test_tokens_added_without_rows_are_named(tmp_path):
-    # https://github.com/ggml-org/llama.cpp/issues/8682
-    folder, processor = with_sentencepiece(tmp_path, spare_rows=0)
-    write_json(folder / "added_tokens.json", {"<PRE>": len(processor), "<SUF>": len(processor) + 1})
-    assert f"2 tokens: '<PRE>' ({len(processor)}), '<SUF>'" in refusal(folder)
-
-
-def test_tokens_that_llama_cpp_would_take_for_duplicates(tmp_path):
-    # The abort of https://github.com/ggml-org/llama.cpp/issues/5669
-    tokenizer = samples.byte_level("gpt2")
-    tokenizer.add_tokens(["a\0b", f"[PAD{tokenizer.get_vocab_size() + 3}]"])
-    converted = Converted(with_tokenizer(tmp_path, tokenizer), tmp_path)
-    assert "holds a NUL" in converted.messages
-    assert converted.differences(encoder(tokenizer), LINES) == []
 
 
 @pytest.mark.parametrize(
