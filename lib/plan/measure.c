@@ -87,7 +87,8 @@ static int read_gauge(ck_blob *blob, uint64_t offset, size_t size, void *out, ck
 		return 0;
 	if (!self->survives_damage)
 		return -1;
-	taken->failed = self->given_up = true;
+	self->given_up = true;
+	taken->failed = true;
 	taken->error = *err;
 	return 0;
 }

@@ -11,8 +11,9 @@ static ck_error err;
 static int count_up(void *context, uint64_t offset, size_t size, void *out, ck_error *error)
 {
 	(void)error;
+	const uint64_t first = offset / sizeof(float) + (size_t)context;
 	for (size_t i = 0; i < size / sizeof(float); i++)
-		((float *)out)[i] = (float)(offset / sizeof(float) + i + (size_t)context);
+		((float *)out)[i] = (float)(first + i);
 	return 0;
 }
 
