@@ -3,6 +3,7 @@
 import os
 
 from harness import OUT, Row, cached, time_lines
+from kernel_cases import vector_isas
 from models import CONFIG, llama_safetensors
 from peers import sh
 
@@ -35,18 +36,21 @@ def write_bf16_gguf(path):
 def rows():
     model, cpus = cached("llama-bf16.gguf", write_bf16_gguf), sorted(os.sched_getaffinity(0))
 
-    def pipeline(threads):
+    def pipeline(threads, isa=""):
         """Both programs are confined to as many cores as there are threads, so neither gets a spare one."""
         pin = "taskset -c " + ",".join(map(str, cpus[:threads]))
-        return f"{pin} ck-cast -j{threads} q4_k_m {model} | {pin} ck-pack-gguf -o {OUT}/out.gguf"
+        return f"CK_ISA={isa} {pin} ck-cast -j{threads} q4_k_m {model} | {pin} ck-pack-gguf -o {OUT}/out.gguf"
 
     counts = sorted({1, min(2, len(cpus)), len(cpus)})
     ours = dict(zip(counts, time_lines(*map(pipeline, counts), runs=3, warm=False), strict=True))
+    *older, best = vector_isas()
+    by_isa = {isa: time_lines(pipeline(len(cpus), isa), runs=3, warm=False)[0] for isa in older}
     [theirs] = time_lines(f"llama-quantize {model} {OUT}/theirs.gguf q4_k_m {len(cpus)}", runs=1, warm=False)
     sh(f"ck-cast q4_k_m {model} | tee {OUT}/q4_k_m.cks | ck-pack-gguf | cmp - {OUT}/theirs.gguf")
     job = "ck-cast q4_k_m | ck-pack-gguf, 1.1 B"
-    remark = f"{len(cpus)} threads each; the same file"
-    yield Row(job, ours[len(cpus)], "llama-quantize", theirs, at_least=10, max_megabytes=32, remark=remark)
+    for isa, timing in (by_isa | {best: ours[len(cpus)]}).items():
+        remark = f"{isa}; {len(cpus)} threads each; the same file"
+        yield Row(job, timing, "llama-quantize", theirs, at_least=10, max_megabytes=32, remark=remark)
     if 2 in ours:
         yield Row(f"{job}, on two cores", ours[2], "the same on one", ours[1], at_least=1.8, remark="pinned")
 

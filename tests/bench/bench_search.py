@@ -4,12 +4,18 @@ from functools import partial
 
 import numpy as np
 
-from harness import Row, time_calls
+from harness import Row, Timing, time_calls
 from kernel_cases import quantizer, tables, vector_isas
 from peers import ggml_quantize
 from search_cases import ALWAYS_SEARCH, ENCODERS, gpt2_rows, usual_importance
 
 ROWS = 160  # about what ck-cast gives a kernel at a time
+REPEATS = 10  # so that ck's turn lasts about as long as ggml's, and a busy machine disturbs both alike
+
+
+def repeat(call):
+    for _ in range(REPEATS):
+        call()
 
 
 def rows():
@@ -19,8 +25,10 @@ def rows():
         calls = [quantizer(tables()[isa], name, weights, importance) for isa in vector_isas()]
         expected = ggml_quantize(name, weights, importance)
         assert all(call().tobytes() == expected for call in calls)
-        theirs, *ours = time_calls(partial(ggml_quantize, name, weights, importance), *calls, runs=30)
-        for isa, timing in zip(vector_isas(), ours, strict=True):
+        repeats = [partial(repeat, call) for call in calls]
+        theirs, *ours = time_calls(partial(ggml_quantize, name, weights, importance), *repeats, runs=20)
+        for isa, total in zip(vector_isas(), ours, strict=True):
+            timing = Timing(total.seconds / REPEATS)
             yield Row(
                 f"Encode {name}{' with importance' * weighted}, {isa}",
                 timing,
