@@ -7,7 +7,7 @@
 static uint64_t take_sized(ck_cursor *in, size_t size)
 {
 	uint64_t value = ck_take_uint(in, size);
-	return value == UINT64_MAX >> (64 - 8 * size) ? UNDEFINED : value;
+	return size < 8 && value + 1 == (uint64_t)1 << 8 * size ? UNDEFINED : value;
 }
 
 uint64_t h5_take_address(const h5_file *file, ck_cursor *in)

@@ -235,7 +235,19 @@ static int load_family(const folder *dir, const entry *first, ck_error *err)
 	return whole_stream && members.count > 1 ? refuse_choice(dir, &members, err) : 0;
 }
 
-/* Tells of files that may hold other weights than the chosen ones, rather than the same in another form. */
+/* Whether a file may hold other weights than the chosen one, rather than the same in another form. */
+static bool may_differ(const entry *file, const entry *chosen)
+{
+	/* One of two saves to the same folder is stale, and transformers would take the one without an index. */
+	if (file->role == CK_ROLE_MAIN && is_index(chosen))
+		return file->kind == CK_FILE_SAFETENSORS ||
+		       (file->kind == CK_FILE_BIN && chosen->kind == CK_FILE_OTHER_INDEX);
+	if (file->role < CK_ROLE_ADAPTER || file->kind > CK_FILE_WEIGHTS)
+		return false;
+	return file->kind == CK_FILE_SAFETENSORS || file->kind == chosen->kind ||
+	       (file->role != chosen->role && ck_file_named_as_pytorch(file->name));
+}
+
 static int note_unread(const folder *dir, const entry *chosen, size_t first_loaded, ck_error *err)
 {
 	ck_map read = { 0 };
@@ -246,11 +258,7 @@ static int note_unread(const folder *dir, const entry *chosen, size_t first_load
 	}
 	ck_tally unread = { 0 };
 	for (const entry *file = dir->entries; file < dir->end; file++) {
-		bool alike = file->kind == CK_FILE_SAFETENSORS || file->kind == chosen->kind;
-		/* Such as LLaVA's mm_projector.bin; but not an adapter's second copy. */
-		alike |= file->kind <= CK_FILE_WEIGHTS && file->role != chosen->role &&
-		         ck_file_named_as_pytorch(file->name);
-		if (alike && file != chosen && file->role >= CK_ROLE_ADAPTER &&
+		if (file != chosen && may_differ(file, chosen) &&
 		    !ck_map_get(&read, file->path, strlen(file->path), NULL))
 			ck_tally_add(&unread, file->name, strlen(file->name));
 	}

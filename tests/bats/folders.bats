@@ -113,6 +113,9 @@ folder() {
 	cp "$F/dtypes.safetensors" m/model.safetensors
 	cp "$F"/shards/* m
 	is_plain m
+	exits 0 "read $INDEX, and not model.safetensors$" ck-list m
+	mv m/model.safetensors m/pytorch_model.bin
+	exits 0 '^$' ck-list m
 }
 
 @test "an ambiguous or empty folder says so" {

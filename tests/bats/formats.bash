@@ -64,7 +64,7 @@ cut_is_truncated() {
 	local size keep
 	size=$(wc -c <"$1")
 	for keep in 23 60 100 200 $((size / 2)) $((size - 1)); do
-		head -c "$keep" "$1" >cut
-		fails 'cut: .*truncated' ck-extract cut
+		head -c "$keep" "$1" >short
+		fails 'short: .*truncated' ck-extract short
 	done
 }

@@ -60,7 +60,7 @@ static void find_box(const chunked *c, uint64_t index, box *b)
 		b->extent[i] = ck_min(a->chunk, a->length - first);
 		b->rows *= i + 1 < c->rank ? b->extent[i] : 1;
 	}
-	b->row_bytes = b->extent[c->rank - 1];
+	b->row_bytes = b->extent[c->rank - 1]; /* NOLINT(clang-analyzer-core.uninitialized.Assign): rank > 0 */
 }
 
 /* Where a row starts in the tensor, and in its chunk. Both grow with `row`. */

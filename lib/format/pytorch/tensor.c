@@ -46,7 +46,7 @@ ck_py *torch_tensor_attributes(const ck_py *value)
 	return NULL;
 }
 
-static int refuse(const char *maker, ck_error *err)
+static const char *reason_to_refuse(const char *maker)
 {
 	static const struct {
 		char word[16], reason[80];
@@ -63,7 +63,15 @@ static int refuse(const char *maker, ck_error *err)
 	};
 	for (size_t i = 0; i < CK_COUNT(kinds); i++)
 		if (strstr(maker, kinds[i].word))
-			return ck_fail(err, "%s", kinds[i].reason);
+			return kinds[i].reason;
+	return NULL;
+}
+
+static int refuse(const char *maker, ck_error *err)
+{
+	const char *reason = reason_to_refuse(maker);
+	if (reason)
+		return ck_fail(err, "%s", reason);
 	return ck_fail(err, "it is a %s, whose values only that code can work out: save it as a plain tensor", maker);
 }
 
