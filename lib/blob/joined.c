@@ -1,5 +1,6 @@
 #include "base/bytes.h"
 #include "blob/blob.h"
+#include "blob/layout.h"
 
 typedef struct joined_blob {
 	ck_blob blob;
@@ -33,9 +34,11 @@ static int read_share(ck_blob *in, interleave share, uint64_t offset, size_t siz
 	char *runs = ck_scratch_take(scratch, end - first, err);
 	if (!runs || ck_blob_read(in, first, end - first, runs, scratch, err) < 0)
 		return -1;
-	for (uint64_t at = first, step; at < end; at += step) {
+	for (uint64_t at = first, step, count; at < end; at += step * count) {
 		step = ck_min(share.run - at % share.run, end - at);
-		memcpy(out + (output_of(share, at) - offset), runs + (at - first), step);
+		count = step < share.run ? 1 : (end - at) / step;
+		ck_copy_runs(out + (output_of(share, at) - offset), share.period, runs + (at - first), step, step,
+		             count);
 	}
 	scratch->depth--;
 	return 0;

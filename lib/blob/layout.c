@@ -34,6 +34,24 @@ uint64_t ck_layout_position(ck_layout layout, uint64_t index)
 	return position;
 }
 
+ALWAYS_INLINE void copy_runs(char *out, size_t out_pitch, const char *in, size_t in_pitch, size_t size, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		memcpy(out + i * out_pitch, in + i * in_pitch, size);
+}
+
+void ck_copy_runs(char *out, size_t out_pitch, const char *in, size_t in_pitch, size_t size, size_t count)
+{
+	if (size == 1)
+		copy_runs(out, out_pitch, in, in_pitch, 1, count);
+	else if (size == 2)
+		copy_runs(out, out_pitch, in, in_pitch, 2, count);
+	else if (size == 4)
+		copy_runs(out, out_pitch, in, in_pitch, 4, count);
+	else
+		copy_runs(out, out_pitch, in, in_pitch, size, count);
+}
+
 /* Interleaves the elements of two vectors: one instruction a half, on SSE2 and on NEON. */
 ALWAYS_INLINE void zip(vector a, vector b, size_t width, vector *out)
 {
@@ -194,12 +212,14 @@ void ck_layout_gather(ck_layout layout, size_t width, const void *in, uint64_t f
 		return;
 	}
 	const ck_axis inner = layout.axes[layout.rank - 1];
-	const bool has_runs = inner.stride == 1 && layout.rank > 1;
-	const uint64_t run = has_runs ? inner.size : 1;
-	walker walk = { { layout.axes, layout.rank - has_runs }, first / run, 0, 0 };
-	for (uint64_t done = 0, skip = first % run, step; done < count; done += step, skip = 0) {
-		step = ck_min(run - skip, count - done);
-		memcpy((char *)out + done * width, (const char *)in + (next_position(&walk) + skip) * width,
-		       step * width);
+	walker lines = { layout.rank > 1 ? (ck_layout){ layout.axes, layout.rank - 1 } : layout, first / inner.size, 0,
+		         0 };
+	for (uint64_t done = 0, skip = first % inner.size, step; done < count; done += step, skip = 0) {
+		const char *from = (const char *)in + (next_position(&lines) + skip * inner.stride) * width;
+		step = ck_min(inner.size - skip, count - done);
+		if (inner.stride == 1)
+			memcpy((char *)out + done * width, from, step * width);
+		else
+			ck_copy_runs((char *)out + done * width, width, from, inner.stride * width, width, step);
 	}
 }

@@ -1,5 +1,5 @@
-/* A view with long runs is read run by run. Any other is held: the input's bytes are loaded once, in their own order,
- * and then gathered by any number of threads. */
+/* A view with long runs, or one that only skips elements, is read run by run. Any other is held: the input's bytes are
+ * loaded once, in their own order, and then gathered by any number of threads. */
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 #include "blob/layout.h"
 #include "blob/scanner.h"
 
-enum { LONG_RUN_BYTES = 1024, LARGEST_PIECE_BYTES = 2 << 20, HUGE_PAGE_BYTES = 2 << 20 };
+enum { LONG_RUN_BYTES = 1024, SCANNED_BYTES = 64 << 10, LARGEST_PIECE_BYTES = 2 << 20, HUGE_PAGE_BYTES = 2 << 20 };
 
 typedef struct strided_blob {
 	ck_blob blob;
@@ -23,7 +23,7 @@ typedef struct strided_blob {
 	uint64_t served;
 } strided_blob;
 
-/* Reads elements of a layout over the input. Short runs that lie close together come through a buffer. */
+/* Reads elements of a layout over the input. Short runs that lie close together come through a buffer, many at once. */
 static int read_runs(strided_blob *strided, ck_layout layout, uint64_t first, uint64_t count, char *out,
                      ck_scratch *scratch, ck_error *err)
 {
@@ -31,20 +31,24 @@ static int read_runs(strided_blob *strided, ck_layout layout, uint64_t first, ui
 	const size_t width = strided->width;
 	const ck_axis *inner = &layout.axes[layout.rank - 1];
 	const uint64_t run = inner->stride == 1 ? inner->size : 1, piece = ck_blob_piece(in, width) / width;
-	const uint64_t pitch = inner->stride != 1 ? inner->stride : layout.rank > 1 ? inner[-1].stride : UINT32_MAX;
-	const bool buffered = run * width < LONG_RUN_BYTES && pitch * width < 2 * LONG_RUN_BYTES;
+	const ck_axis line = inner->stride != 1 ? *inner : layout.rank > 1 ? inner[-1] : (ck_axis){ 1, UINT32_MAX };
+	const bool buffered = run * width < LONG_RUN_BYTES && line.stride * width < 2 * LONG_RUN_BYTES;
 	ck_scanner scanner = { .blob = in };
 	int status = 0;
-	for (uint64_t done = 0, step; done < count && status == 0; done += step) {
-		step = ck_min(ck_min(run - (first + done) % run, count - done), piece);
-		scanner.offset = ck_layout_position(layout, first + done) * width;
-		const uint8_t *bytes = buffered ? ck_scan(&scanner, step * width, err) : NULL;
+	for (uint64_t done = 0, step, runs = 1; done < count && status == 0; done += step * runs) {
+		const uint64_t at = first + done;
+		step = ck_min(ck_min(run - at % run, count - done), piece);
+		scanner.offset = ck_layout_position(layout, at) * width;
+		if (!buffered) {
+			status = ck_blob_read(in, scanner.offset, step * width, out + done * width, scratch, err);
+			continue;
+		}
+		runs = step < run ? 1 : ck_min(line.size - at / run % line.size, (count - done) / run);
+		runs = ck_min(runs, SCANNED_BYTES / width / ck_max(line.stride, 1));
+		const char *bytes = (const char *)ck_scan(&scanner, ((runs - 1) * line.stride + step) * width, err);
 		if (bytes)
-			memcpy(out + done * width, bytes, step * width);
-		else
-			status = buffered ? -1
-			                  : ck_blob_read(in, scanner.offset, step * width, out + done * width, scratch,
-			                                 err);
+			ck_copy_runs(out + done * width, step * width, bytes, line.stride * width, step * width, runs);
+		status = bytes ? 0 : -1;
 	}
 	ck_scanner_free(&scanner);
 	return status;
@@ -142,20 +146,29 @@ static void plan_load(strided_blob *strided, uint64_t span)
 	strided->blob.ordered_inputs = 1;
 }
 
+static bool only_skips(ck_layout view)
+{
+	uint64_t span = 1;
+	for (size_t i = view.rank; i--; span += (view.axes[i].size - 1) * view.axes[i].stride)
+		if (view.axes[i].stride < span)
+			return false;
+	return true;
+}
+
 static ck_blob *new_strided(ck_scope *scope, ck_blob *in, size_t width, ck_layout view, uint64_t bytes, ck_error *err)
 {
 	static const ck_blob_ops direct = { .read = read_direct },
 				 held = { .read = read_held, .release = release_held };
 	const ck_axis inner = view.axes[view.rank - 1];
-	bool long_runs = inner.stride == 1 && inner.size * width >= LONG_RUN_BYTES;
+	bool is_direct = (inner.stride == 1 && inner.size * width >= LONG_RUN_BYTES) || only_skips(view);
 	ck_axis *axes = ck_alloc(&scope->arena, 2 * view.rank, sizeof *axes, err);
 	strided_blob *strided =
-		axes ? ck_blob_new(scope, sizeof *strided, long_runs ? &direct : &held, bytes, &in, 1, err) : NULL;
+		axes ? ck_blob_new(scope, sizeof *strided, is_direct ? &direct : &held, bytes, &in, 1, err) : NULL;
 	if (!strided)
 		return NULL;
 	strided->blob.grain = strided->width = width;
 	strided->view = (ck_layout){ memcpy(axes, view.axes, view.rank * sizeof *axes), view.rank };
-	if (long_runs)
+	if (is_direct)
 		return &strided->blob;
 	strided->load.axes = axes + view.rank;
 	strided->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
