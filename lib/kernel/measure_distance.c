@@ -33,27 +33,56 @@ static bool matches(long double a, long double b)
 	return a == b || (isnan(a) && isnan(b));
 }
 
-static long double dot(ck_number a, ck_number b)
+static void add_reals(ck_distance *distance, ck_values a_values, ck_values b_values, size_t first, size_t end)
+{
+	ck_distance run = { 0 };
+	for (size_t i = first; i < end; i++) {
+		const long double a = ck_real_at(a_values, i), b = ck_real_at(b_values, i);
+		run.differing += !matches(a, b);
+		if (!isfinite(a) || !isfinite(b)) {
+			run.unmatched += !matches(a, b);
+			continue;
+		}
+		const long double error = (a - b) * (a - b);
+		if (error > run.peak_squared_error)
+			run.peak_squared_error = error;
+		run.squared_error += error;
+		run.a_squared += a * a;
+		run.b_squared += b * b;
+		run.product += a * b;
+	}
+	ck_distance_merge(distance, &run);
+}
+
+typedef struct number {
+	long double real, imaginary;
+} number;
+
+static number number_at(ck_values values, size_t index)
+{
+	if (values.dtype != CK_C64)
+		return (number){ ck_real_at(values, index), 0 };
+	const ck_complex stored = ck_complex_at(values, index);
+	return (number){ stored.real, stored.imaginary };
+}
+
+static long double dot(number a, number b)
 {
 	return a.real * b.real + a.imaginary * b.imaginary;
 }
 
-static void add_each(ck_distance *distance, ck_values a_values, ck_values b_values, size_t first, size_t end)
+static void add_complex(ck_distance *distance, ck_values a_values, ck_values b_values, size_t count)
 {
-	ck_distance run = { 0 };
-	for (size_t i = first; i < end; i++) {
-		const ck_number a = ck_number_at(a_values, i), b = ck_number_at(b_values, i);
+	for (size_t i = 0; i < count; i++) {
+		const number a = number_at(a_values, i), b = number_at(b_values, i);
+		const number error = { a.real - b.real, a.imaginary - b.imaginary };
 		const bool differs = !matches(a.real, b.real) || !matches(a.imaginary, b.imaginary);
-		if (!ck_is_finite(a) || !ck_is_finite(b)) {
-			run.differing += differs;
-			run.unmatched += differs;
-			continue;
-		}
-		const ck_number error = { a.real - b.real, a.imaginary - b.imaginary };
-		ck_distance_merge(&run, &(ck_distance){ differs, 0, dot(error, error), dot(error, error), dot(a, a),
-		                                        dot(b, b), dot(a, b) });
+		const long double squared = dot(error, error);
+		ck_distance_merge(distance, isfinite(squared)
+		                                    ? &(ck_distance){ differs, 0, squared, squared, dot(a, a),
+		                                                      dot(b, b), dot(a, b) }
+		                                    : &(ck_distance){ .differing = differs, .unmatched = differs });
 	}
-	ck_distance_merge(distance, &run);
 }
 
 void ck_distance_add(const ck_sweeps *sweeps, ck_distance *distance, ck_dtype a_dtype, const void *a, ck_dtype b_dtype,
@@ -68,7 +97,9 @@ void ck_distance_add(const ck_sweeps *sweeps, ck_distance *distance, ck_dtype a_
 		size_t swept = ck_min(ck_sweepable(a_values, run), ck_sweepable(b_values, run));
 		if (swept && !add_swept(sweeps, distance, a_values.data, b_values.data, swept))
 			swept = 0;
-		if (swept < run)
-			add_each(distance, a_values, b_values, swept, run);
+		if (a_dtype == CK_C64 || b_dtype == CK_C64)
+			add_complex(distance, a_values, b_values, run);
+		else if (swept < run)
+			add_reals(distance, a_values, b_values, swept, run);
 	}
 }

@@ -48,9 +48,10 @@ static void check_values(const ck_sweeps *sweeps, ck_faults *faults, ck_dtype dt
 		float room[CK_SWEEP_LIMIT];
 		ck_values values = ck_values_at(dtype, data, first, run, room);
 		for (size_t i = sound; i < run; i++) {
-			ck_number number = ck_number_at(values, i);
-			if (!ck_is_finite(number))
-				count_fault(faults, ck_is_nan(number) ? &faults->nans : &faults->infinities, first + i);
+			long double value =
+				dtype == CK_C64 ? ck_magnitude(ck_complex_at(values, i)) : ck_real_at(values, i);
+			if (!isfinite(value))
+				count_fault(faults, isnan(value) ? &faults->nans : &faults->infinities, first + i);
 		}
 	}
 }

@@ -15,7 +15,7 @@ static long double greater(long double a, long double b)
 }
 
 /* Rounding can carry a value up to the next edge, but never down past one. */
-static size_t bin_of(const ck_summary *summary, long double value)
+static inline __attribute__((always_inline)) size_t bin_of(const ck_summary *summary, long double value)
 {
 	int bin = (int)(double)((value - summary->bin_start) / summary->bin_width);
 	return (size_t)(bin - (value < summary->bin_start + bin * summary->bin_width));
@@ -98,18 +98,15 @@ static bool add_swept(const ck_sweeps *sweeps, ck_summary *summary, const void *
 
 static void add_each(ck_summary *summary, ck_values values, size_t first, size_t end)
 {
-	long double kept[CK_SWEEP_LIMIT], min = INFINITY, max = -INFINITY, sum = 0, squares = 0;
-	size_t count = 0;
+	long double min = INFINITY, max = -INFINITY, sum = 0, squares = 0;
+	size_t count = 0, zeros = 0;
 	for (size_t i = first; i < end; i++) {
-		ck_number number = ck_number_at(values, i);
-		if (!ck_is_finite(number)) {
-			++*(ck_is_nan(number) ? &summary->nans : &summary->infinities);
+		const long double value = ck_real_at(values, i);
+		if (!isfinite(value)) {
+			++*(isnan(value) ? &summary->nans : &summary->infinities);
 			continue;
 		}
-		long double value = number.real;
-		if (values.dtype == CK_C64)
-			value = sqrt((double)(value * value + number.imaginary * number.imaginary));
-		kept[count++] = value;
+		count++;
 		min = lesser(value, min);
 		max = greater(value, max);
 	}
@@ -117,13 +114,25 @@ static void add_each(ck_summary *summary, ck_values values, size_t first, size_t
 		return;
 	cover(summary, min, max);
 	const long double origin = nearest_zero(min, max);
-	for (size_t i = 0; i < count; i++) {
-		summary->bins[bin_of(summary, kept[i])]++;
-		summary->zeros += kept[i] == 0;
-		sum += kept[i] - origin;
-		squares += (kept[i] - origin) * (kept[i] - origin);
+	for (size_t i = first; i < end; i++) {
+		const long double value = ck_real_at(values, i);
+		if (!isfinite(value))
+			continue;
+		summary->bins[bin_of(summary, value)]++;
+		zeros += value == 0;
+		sum += value - origin;
+		squares += (value - origin) * (value - origin);
 	}
+	summary->zeros += zeros;
 	add_run(summary, count, origin, sum, squares);
+}
+
+static void add_magnitudes(ck_summary *summary, ck_values values, size_t count)
+{
+	double magnitudes[CK_SWEEP_LIMIT];
+	for (size_t i = 0; i < count; i++)
+		magnitudes[i] = ck_magnitude(ck_complex_at(values, i));
+	add_each(summary, (ck_values){ CK_F64, (const char *)magnitudes }, 0, count);
 }
 
 void ck_summary_add(const ck_sweeps *sweeps, ck_summary *summary, ck_dtype dtype, const void *data, size_t count)
@@ -137,7 +146,9 @@ void ck_summary_add(const ck_sweeps *sweeps, ck_summary *summary, ck_dtype dtype
 		size_t swept = ck_sweepable(values, run);
 		if (swept && !add_swept(sweeps, summary, values.data, swept))
 			swept = 0;
-		if (swept < run)
+		if (dtype == CK_C64)
+			add_magnitudes(summary, values, run);
+		else if (swept < run)
 			add_each(summary, values, swept, run);
 	}
 }

@@ -126,7 +126,7 @@ static ck_blob *new_gauge(survey *run, const ck_tensor *a, const ck_tensor *b, c
 	run->total_bytes += a->bytes;
 	a = with_scale(run, a);
 	b = b ? with_scale(run, b) : a;
-	const uint64_t unit = ck_lcm(grain_in_elements(a), grain_in_elements(b));
+	const uint64_t unit = ck_max(ck_lcm(grain_in_elements(a), grain_in_elements(b)), 1);
 	const uint64_t piece_elements = ck_max(PIECE_ELEMENTS - PIECE_ELEMENTS % unit, unit);
 	const uint64_t pieces = (a->elements + piece_elements - 1) / piece_elements;
 	ck_blob *inputs[] = { a->data, b->data };
