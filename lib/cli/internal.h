@@ -28,7 +28,9 @@ void cli_print_help(const cli_program *program);
 /* Everything about the program, one field a line, for the generator of man pages and completions. */
 void cli_describe(const cli_program *program);
 
-/* messages.c */
+/* messages.c: one process at a time has the progress line. A pipeline's last stage claims it at the start, so an
+ * earlier one gets it only if the pipeline ends in another program, such as ssh. */
+bool cli_claim_progress(void);
 void cli_watch_progress(ck_model *model);
 /* Safe in a signal handler. */
 void cli_clear_progress(void);

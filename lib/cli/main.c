@@ -91,9 +91,12 @@ static int configure(const cli_program *program, ck_model *model, ck_error *err)
 	ck_model_on_note(model, print_note, NULL);
 	ck_model_set_key(model, given->key);
 	cli_share_cpus(model, program->traits & CLI_COMPUTES, !feeds_next_stage(program));
-	/* The last stage speaks for the pipeline, unless it prints to the same terminal as it goes. */
-	if (!feeds_next_stage(program) &&
-	    (!to_standard_output() || !isatty(STDOUT_FILENO) || program->traits & CLI_COMPUTES))
+	/* Text that is printed as it comes, to a terminal or a pager, has no room for a progress line. */
+	bool prints_as_it_goes = reports(program) && !(program->traits & CLI_COMPUTES) && to_standard_output() &&
+	                         (isatty(STDOUT_FILENO) || ck_is_pipe(STDOUT_FILENO));
+	if (!feeds_next_stage(program))
+		cli_claim_progress();
+	if (!prints_as_it_goes)
 		cli_watch_progress(model);
 	bool failed =
 		ck_model_set(model, CK_SET_THREADS, (int64_t)given->threads, err) < 0 ||

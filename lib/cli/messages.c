@@ -80,14 +80,18 @@ void cli_clear_progress(void)
 	progress_shown = false;
 }
 
-/* The pipelines of a parallel make share a terminal. The one that holds a lock on it has the line. */
-static bool may_draw(void)
+/* The claim is a lock on the terminal, with a byte for each process group: a job that is suspended keeps only its own.
+ */
+bool cli_claim_progress(void)
+{
+	struct flock range = { .l_type = F_WRLCK, .l_start = getpgrp(), .l_len = 1 };
+	return on_terminal() && (fcntl(STDERR_FILENO, F_SETLK, &range) == 0 || (errno != EAGAIN && errno != EACCES));
+}
+
+static bool in_foreground(void)
 {
 	pid_t foreground = tcgetpgrp(STDERR_FILENO);
-	if (foreground >= 0 && foreground != getpgrp())
-		return false;
-	return fcntl(STDERR_FILENO, F_SETLK, &(struct flock){ .l_type = F_WRLCK }) == 0 ||
-	       (errno != EAGAIN && errno != EACCES);
+	return foreground < 0 || foreground == getpgrp();
 }
 
 /* A line that wrapped could not be erased. No character takes more columns than bytes. */
@@ -140,7 +144,7 @@ static void show_progress(void *context, uint64_t done, uint64_t total)
 		cli_clear_progress();
 	} else if (done && now >= due) {
 		due = now + redraw_seconds;
-		if (may_draw())
+		if (in_foreground() && cli_claim_progress())
 			draw_progress(done, total, now - started);
 	}
 }

@@ -35,6 +35,11 @@ on_terminal() {
 	equal "$(grep -vxE "$line|" <<<"${screen//"$ERASE"/$'\n'}")" ""
 }
 
+@test "if the pipeline ends in another program, one of the stages before shows it" {
+	screen=$(on_terminal "ck-extract '$LARGE' | ck-cast -j1 f32 | { head -c 3000000 && sleep 0.8 && cat; } >out/a")
+	equal "$(grep -o '^ck-[a-z]*' <<<"${screen//"$ERASE"/$'\n'}" | sort -u | wc -l)" 1
+}
+
 @test "the line fits a narrow terminal" {
 	screen=$(on_terminal 'stty cols 30; slow -o out/a.gguf')
 	equal "$(wc -L <<<"${screen//"$ERASE"/$'\n'}")" 29
@@ -55,9 +60,10 @@ on_terminal() {
 	on_terminal 'slow -q -o out/a' >quiet &
 	on_terminal 'slow -o out/b 2>errors' >redirected &
 	KIND=dumb on_terminal 'slow -o out/c' >plain &
+	on_terminal "ck-extract '$LARGE' | ck-dump | { sleep 0.8 && head -c 3000000; } >out/text; mv out/text out/e" >paged &
 	on_terminal "ck-pack-gguf '$FIXTURES/core/model.pt' -o out/d" >brief
-	await test -e out/a -a -e out/b -a -e out/c
-	equal "$(cat quiet redirected errors plain brief)" ""
+	await test -e out/a -a -e out/b -a -e out/c -a -e out/e
+	equal "$(cat quiet redirected errors plain paged brief)" ""
 }
 
 @test "Ctrl-C leaves no temporary file, and the old output" {
