@@ -28,8 +28,8 @@ static int take_operands(char **operands, int count, ck_error *err)
 	if (!count)
 		return ck_fail_usage(err, "needs a model folder");
 	folder = operands[0];
-	weights = (const char *const *)operands + (count > 1);
-	weight_count = (size_t)count - (count > 1);
+	weights = (const char *const *)operands + 1;
+	weight_count = (size_t)count - 1;
 	return count;
 }
 
@@ -46,15 +46,10 @@ static int list_architectures(ck_model *model, FILE *out, ck_error *err)
 static bool weights_come_in_order(void)
 {
 	struct stat status;
+	if (!weight_count)
+		return false;
 	int found = strcmp(weights[0], "-") == 0 ? fstat(STDIN_FILENO, &status) : stat(weights[0], &status);
 	return found == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
-}
-
-/* What the checkpoint's files say of themselves, such as "format", is not true of the result. */
-static void clear(ck_meta *meta)
-{
-	for (size_t count = ck_meta_count(meta); count; count--)
-		ck_meta_remove(meta, ck_meta_key(meta, count - 1));
 }
 
 static void add_tokenizer(hf_job *job)
@@ -78,9 +73,7 @@ static void run(hf_job *job, hf_step *const *steps)
 
 static void load_weights(hf_job *job)
 {
-	hf_check(job, ck_model_load(job->model, weights, weight_count, job->err));
-	job->untied = ck_meta_get(ck_model_meta(job->model), "ck.untied_head").type != CK_VALUE_NONE;
-	clear(ck_model_meta(job->model));
+	hf_load_weights(job, weights, weight_count);
 }
 
 static void carry_own_settings(hf_job *job)

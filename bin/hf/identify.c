@@ -108,9 +108,10 @@ static void check_fixed(hf_job *job)
 		char number_text[32];
 		const char *word = as_word(hf_setting(job, fixed->key), number_text);
 		bool stated = ck_json_get(job->config, fixed->key) || ck_json_get(job->defaults, fixed->key);
+		const char *quote = ck_json_string(hf_setting(job, fixed->key), NULL) ? "'" : "";
 		if (stated && !hf_is_among(word, fixed->values))
-			hf_refuse(job, "%s is %s, but llama.cpp runs %s only with %.*s", fixed->key, word,
-			          job->architecture->name, (int)strcspn(fixed->values, " "), fixed->values);
+			hf_refuse(job, "%s is %s%s%s, but llama.cpp runs %s only with %.*s", fixed->key, quote, word,
+			          quote, job->architecture->name, (int)strcspn(fixed->values, " "), fixed->values);
 	}
 }
 

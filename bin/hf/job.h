@@ -56,6 +56,11 @@ const char *hf_class_name(const hf_job *job);
 void hf_check_quantization(hf_job *job, const ck_json *config);
 void hf_check_unquantized(hf_job *job, const char *file, const ck_tensor *tensor);
 
+/* checkpoint.c */
+
+/* Without paths, those in the folder. */
+void hf_load_weights(hf_job *job, const char *const *paths, size_t count);
+
 /* config.c */
 
 /* The config's value, or else the class's default. NULL if neither has one, or it is null. */

@@ -73,6 +73,16 @@ refuses() {
 	ck-diff piped.cks want.cks
 }
 
+@test "one file beside older shards is what is read, as in transformers" {
+	model qwen3
+	ck-hf m -o want.cks
+	cp "$HF"/llama/model* m
+	exits 0 'read model.safetensors, as transformers does, and not the shards' ck-hf m -o got.cks
+	cmp got.cks want.cks
+	rm m/model-*
+	ck-hf m 2>&1 | cmp - want.cks
+}
+
 @test "parts join into the whole" {
 	for part in 1 2 3; do ck-hf --part $part/3 "$HF/moe" -o $part.cks; done
 	ck-extract 1.cks 2.cks 3.cks | cmp - <(ck-hf "$HF/moe")
@@ -183,7 +193,7 @@ refuses() {
 }
 
 @test "settings that llama.cpp would ignore are refused by name" {
-	refuses 'hidden_act is relu' llama hidden_act '"relu"'
+	refuses "hidden_act is 'relu'" llama hidden_act '"relu"'
 	refuses 'norm_topk_prob is false' qwen3_moe norm_topk_prob false
 	refuses mlp_only_layers qwen3_moe mlp_only_layers '[0]'
 	refuses attention_bias qwen3 attention_bias true
@@ -197,7 +207,7 @@ refuses() {
 	refuses partial_rotary_factor llama partial_rotary_factor 0.5
 	refuses per_layer_config llama per_layer_config '{"0": {"rms_norm_eps": 1}}'
 	refuses 'by the kind of layer' gemma2 rope_parameters '{"sliding_attention": {"rope_theta": 5}}'
-	refuses 'output_gate_type is sigmoid' qwen3_5_text output_gate_type '"sigmoid"'
+	refuses output_gate_type qwen3_5_text output_gate_type '"sigmoid"'
 	refuses 'is_causal is false' gemma3_text is_causal false
 	refuses mrope_section qwen3_5_text rope_parameters '{"mrope_section": [4, 1, 1]}'
 }

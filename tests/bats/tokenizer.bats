@@ -48,6 +48,10 @@ expected() {
 	has .merges "$(expected bpe .merges)"
 	edit tokenizer.json '.model.merges[2] = "q q"'
 	fails "tokenizer.json: the merge 'q q' makes a token that is not in" ck-hf m
+	edit tokenizer.json '.model.merges[2] = ["q", " q"]'
+	fails "a merge makes 'q q', which is not in" ck-hf m
+	edit tokenizer.json '.model.vocab["q q"] = 310' && convert
+	has .merges "$(expected bpe '.merges | del(.[2])')"
 	edit tokenizer.json '.model.merges[2] = ["a"]'
 	fails 'merge 3 is not a pair' ck-hf m
 }

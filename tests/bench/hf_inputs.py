@@ -26,9 +26,9 @@ GEMMA = {"vocab_size": 262144, "hidden_size": 256, "intermediate_size": 1024, "n
 
 def save_tokenizer(folder, size):
     """tokenizer.model and tokenizer.json, with two merges for each piece, as Gemma 3 has."""
-    from sentencepiece import sentencepiece_model_pb2 as proto
     from tokenizers import Tokenizer, normalizers
     from tokenizers.models import BPE
+    from transformers.utils import sentencepiece_model_pb2_new as proto
 
     kinds = proto.ModelProto.SentencePiece
     fixed = {"<unk>": kinds.UNKNOWN, "<bos>": kinds.CONTROL, "<eos>": kinds.CONTROL}

@@ -100,7 +100,7 @@ def test_one_file_saved_over_older_shards():
         {name: -weight for name, weight in model.state_dict().items()}, "model/model.safetensors", {"format": "pt"}
     )
     assert error(reload(model)) < TOLERANCE
-    assert error(model) > 0.3
+    assert "not the shards" in remarks()
 
 
 def test_a_tied_head_that_was_trained_apart():

@@ -24,8 +24,12 @@ static bool can_occur(const char *part, size_t size)
 
 void tok_put_merge(tok_state *state, const char *left, size_t left_size, const char *right, size_t right_size)
 {
-	if (!can_occur(left, left_size) || !can_occur(right, right_size))
+	if (!can_occur(left, left_size) || !can_occur(right, right_size)) {
+		if (!memchr(left, '\0', left_size) && !memchr(right, '\0', right_size))
+			ck_put_format(&state->idle_merges, "%.*s%.*s%c", (int)left_size, left, (int)right_size, right,
+			              0);
 		return;
+	}
 	start_list(&state->merges);
 	size_t size = left_size + 1 + right_size;
 	char *entry = ck_put_zeros(&state->merges, COUNT_BYTES + size);
@@ -76,10 +80,21 @@ static int score_pieces(tok_state *state, ck_value list, ck_buffer *joined, ck_e
 	return 0;
 }
 
+static int check_idle_merges(const tok_state *state, ck_error *err)
+{
+	const ck_buffer *made = &state->idle_merges;
+	if (ck_buffer_check(made, err) < 0)
+		return -1;
+	for (size_t at = 0; at < made->size; at += strlen(made->data + at) + 1)
+		if (tok_find(state, made->data + at) == TOK_NO_ID)
+			return ck_fail(err, "a merge makes '%s', which is not in the vocabulary", made->data + at);
+	return 0;
+}
+
 int tok_apply_merges(tok_state *state, ck_meta *meta, ck_error *err)
 {
 	start_list(&state->merges);
-	if (ck_buffer_check(&state->merges, err) < 0)
+	if (ck_buffer_check(&state->merges, err) < 0 || check_idle_merges(state, err) < 0)
 		return -1;
 	ck_store(state->merges.data + TYPE_BYTES, state->merge_count, COUNT_BYTES);
 	ck_value list = { CK_VALUE_ARRAY, state->merges.data, state->merges.size };

@@ -56,6 +56,7 @@ typedef struct tok_state {
 	const char *spare_token; /* one that has no row and needs none */
 	ck_buffer merges;        /* a GGUF array of "left right" */
 	uint64_t merge_count;
+	ck_buffer idle_merges; /* what the merges that never apply would make, each terminated */
 } tok_state;
 
 /* files.c. Messages name the file. */

@@ -122,6 +122,7 @@ int hf_add_tokenizer(ck_meta *meta, const hf_tokenizer_request *request, ck_erro
 	ck_map_free(&state.excess);
 	ck_buffer_free(&state.excess_names);
 	ck_buffer_free(&state.merges);
+	ck_buffer_free(&state.idle_merges);
 	ck_arena_free(&state.arena);
 	return status;
 }
