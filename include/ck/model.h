@@ -15,7 +15,7 @@ CK_API const char *ck_version(void);
 CK_API ck_model *ck_open(const char *path, ck_error *err);
 CK_API ck_model *ck_model_new(ck_error *err);
 /* An empty model with the settings of `parent`, for a second input whose tensors feed the first's.
- * It is finished and closed with its parent, never by itself. */
+ * It is finished and closed with its parent; closing it by itself does nothing. */
 CK_API ck_model *ck_model_new_child(ck_model *parent, ck_error *err);
 /* Takes NULL too. */
 CK_API void ck_model_close(ck_model *model);

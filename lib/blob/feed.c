@@ -152,6 +152,19 @@ static int send_item(ck_blob *blob, uint64_t offset, uint64_t size, ck_sink *sin
 	return status;
 }
 
+static void release_item(ck_blob *blob)
+{
+	item *used = (item *)blob;
+	ck_feed *feed = used->feed;
+	pthread_mutex_lock(&feed->lock);
+	bool spooled = used->fate == SPOOLED;
+	if (spooled)
+		used->fate = GONE;
+	pthread_mutex_unlock(&feed->lock);
+	if (spooled)
+		ck_discard_spool(feed->spool, used->spool_offset, blob->size);
+}
+
 static int finish_feed(void *context, ck_error *err)
 {
 	ck_feed *feed = context;
@@ -205,8 +218,10 @@ ck_feed *ck_feed_new(ck_scope *scope, const ck_feed_ops *ops, void *context, con
 
 ck_blob *ck_feed_add(ck_feed *feed, size_t number, uint64_t size, ck_error *err)
 {
-	static const ck_blob_ops reading = { .read = read_item, .expect = expect_item };
-	static const ck_blob_ops sending = { .read = read_item, .send = send_item, .expect = expect_item };
+	static const ck_blob_ops reading = { .read = read_item, .expect = expect_item, .release = release_item };
+	static const ck_blob_ops sending = {
+		.read = read_item, .send = send_item, .expect = expect_item, .release = release_item
+	};
 	if (!size) /* nobody will read it, so nobody must wait for it */
 		return ck_blob_memory(feed->scope, "", 0, err);
 	item *added =

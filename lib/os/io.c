@@ -132,6 +132,15 @@ int ck_read_spool(int fd, uint64_t offset, void *out, size_t size, ck_error *err
 	return ck_context(err, "temporary file in %s", spool_folder());
 }
 
+void ck_discard_spool(int fd, uint64_t offset, uint64_t size)
+{
+#ifdef FALLOC_FL_PUNCH_HOLE
+	fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size);
+#else
+	(void)fd, (void)offset, (void)size;
+#endif
+}
+
 bool ck_is_pipe(int fd)
 {
 	struct stat status;

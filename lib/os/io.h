@@ -21,6 +21,8 @@ int ck_read_text_file(const char *path, size_t limit, ck_buffer *out, ck_error *
 int ck_open_spool(ck_error *err) CK_MUST_USE;
 int ck_write_spool(int fd, uint64_t offset, const void *data, size_t size, ck_error *err) CK_MUST_USE;
 int ck_read_spool(int fd, uint64_t offset, void *out, size_t size, ck_error *err) CK_MUST_USE;
+/* Gives the range's disk space back, where the system can. */
+void ck_discard_spool(int fd, uint64_t offset, uint64_t size);
 /* Or a socket. */
 bool ck_is_pipe(int fd);
 /* Moves bytes within the kernel, unless CK_SPLICE=0. Returns how many: the caller copies the rest, and so meets any

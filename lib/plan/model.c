@@ -41,6 +41,7 @@ ck_model *ck_model_new_child(ck_model *parent, ck_error *err)
 	if (!child)
 		return NULL;
 	*child = *parent;
+	child->is_child = true;
 	child->manifest = ck_manifest_new(&parent->scope->arena, err);
 	return child->manifest ? child : NULL;
 }
@@ -56,7 +57,7 @@ ck_model *ck_open(const char *path, ck_error *err)
 
 void ck_model_close(ck_model *model)
 {
-	if (!model)
+	if (!model || model->is_child)
 		return;
 	ck_scope_free(model->scope);
 	free(model);

@@ -21,6 +21,7 @@ struct ck_model {
 	ck_scope *scope; /* a child shares its parent's */
 	ck_manifest *manifest;
 	ck_settings settings;
+	bool is_child;
 };
 
 /* For an operation: a tensor with the name and origin of `like`, for ck_op_attach to give its data. */

@@ -116,3 +116,15 @@ damaged() {
 	equal "$(digest out.gguf)" "$(ck-cast -q q8_0 "$LARGE" | digest)"
 	TMPDIR=/nonexistent fails 'set TMPDIR' piped "$LARGE" ck-list
 }
+
+@test "the spool gives back the space of what has been used" {
+	mkdir spool
+	ck-extract "$LARGE" | (echo "$BASHPID" >pid && TMPDIR=$PWD/spool exec ck-shape -j1 --split '*.w*=*.w*.{a,b}@1') | {
+		head -c 22000000 >/dev/null # into the third matrix
+		find "/proc/$(cat pid)/fd" -lname "$PWD/spool/*" -exec stat -L -c '%s %b' {} + >usage
+		cat >/dev/null
+	}
+	read -r size blocks <usage
+	equal "$size" $((27 << 20))
+	[ $((blocks * 512)) -lt $((10 << 20)) ]
+}
