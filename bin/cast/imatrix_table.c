@@ -4,6 +4,9 @@
 #include "base/cursor.h"
 #include "imatrix.h"
 
+/* Far above any real one. Much further, the sums of a search overflow, and the weights come out as zeros. */
+#define MAX_IMPORTANCE 1e20F
+
 float *imatrix_add(imatrix *matrix, const char *name, size_t name_size, uint64_t count, ck_error *err)
 {
 	const char *key = ck_copy(&matrix->arena, name, name_size, err);
@@ -21,9 +24,9 @@ int imatrix_average(float *sums, uint64_t count, float samples, ck_error *err)
 {
 	for (uint64_t i = 0; i < count; i++) {
 		sums[i] /= samples;
-		if (!isfinite(sums[i]) || sums[i] < 0)
+		if (isnan(sums[i]) || sums[i] < 0 || sums[i] > MAX_IMPORTANCE)
 			return ck_fail(
-				err, "column %" PRIu64 " has the importance %g, which must be finite and not negative",
+				err, "column %" PRIu64 " has the importance %g, which must be from 0 to 1e20",
 				i, (double)sums[i]);
 	}
 	return 0;

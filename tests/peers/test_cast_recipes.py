@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from kernel_cases import tables
-from peers import ck_read, ggml_dequantize, run, sh
+from peers import ROOT, ck_read, ggml_dequantize, run, sh
 from quantize_inputs import RECIPES, importance, write_imatrix_dat, write_imatrix_gguf, write_model
 
 MODELS = {
@@ -57,6 +57,15 @@ def test_every_recipe(folder, model, weighted):
 @pytest.mark.parametrize("imatrix", ["twelve_experts.dat", "twelve_experts.old.dat"])
 def test_older_imatrix_format(folder, imatrix):
     assert_same_file(folder, "twelve_experts.gguf", "q4_k_m", f"--imatrix {imatrix}")
+
+
+@pytest.mark.parametrize("model", ["llama", "moe"])
+def test_what_llama_imatrix_writes(tmp_path, model):
+    sh(f"ck-hf '{ROOT}/tests/fixtures/hf/{model}' | ck-cast f16 | ck-pack-gguf -o model.gguf", cwd=tmp_path)
+    calibrate = f"llama-imatrix -m model.gguf -f '{ROOT}/docs/quantizing.md' -c 64 --chunks 2 -t 1"
+    for form in "gguf", "dat":
+        sh(f"{calibrate} --output-format {form} -o imatrix.{form}", cwd=tmp_path)
+        assert_same_file(tmp_path, "model.gguf", "q4_k_m", f"--imatrix imatrix.{form}")
 
 
 @pytest.mark.parametrize("recipe", ["q4_0", "q4_k_m", "iq4_xs"])
