@@ -54,6 +54,7 @@ pc_path = $(subst $() ,\\ ,$(subst ^,,$(subst ^$(PREFIX)/,$${prefix}/,^$1)))
 PC_FILE = $(DESTDIR)$(libdir)/pkgconfig/cktensor.pc
 
 install: all
+	$(if $(filter /%,$(firstword $(PREFIX)/)),,$(error PREFIX must start with /, and is $(PREFIX)))
 	$(call each_installed,copy)
 	ln -sf $(notdir $(LIBCK)) '$(DESTDIR)$(libdir)/ck/libcktensor.so'
 	$(INSTALL) -d '$(DESTDIR)$(libdir)/pkgconfig'
