@@ -25,7 +25,7 @@ CK_API const ck_tensor *ck_op_generate(ck_model *model, ck_dtype dtype, size_t r
  * would become infinite, or a NaN or infinity fed to a quantizer, is an error. */
 CK_API const ck_tensor *ck_op_cast(ck_model *model, const ck_tensor *in, ck_dtype dtype, ck_error *err);
 /* Quantizes with an importance matrix: `sets` runs of one weight per column, each run serving an equal share of the
- * rows (one expert's). `importance` must stay valid until the model is closed. */
+ * rows (one expert's). Weights are from 0 to 1e20, and must stay valid until the model is closed. */
 CK_API const ck_tensor *ck_op_quantize(ck_model *model, const ck_tensor *in, ck_dtype dtype, const float *importance,
                                        uint64_t sets, ck_error *err);
 /* An f32 tensor: `in` widened, then changed in place by `change`, from any thread. `first` counts elements. */

@@ -21,7 +21,8 @@ bool ck_dtype_can_cast(ck_dtype from, ck_dtype to)
 	if (from == to || ck_dtype_widens(from, to))
 		return true;
 	const ck_kernels *kernels = ck_kernels_active();
-	return (kernels->decode[from] || from == CK_F64 || is_integer(from)) && (kernels->encode[to] || to == CK_F64);
+	return (kernels->decode[from] || from == CK_F64 || is_integer(from)) &&
+	       (kernels->encode[to] || kernels->search[to] || to == CK_F64);
 }
 
 static uint32_t overflow_bits(ck_dtype to)
@@ -109,7 +110,10 @@ static ck_convert_status encode_checked(const ck_kernels *kernels, ck_dtype to, 
 	ck_convert_status status = (is_block ? check_quantizable : check_range)(kernels, to, in, count);
 	if (status != CK_CONVERTED)
 		return status;
-	kernels->encode[to](out, in, count);
+	if (kernels->encode[to])
+		kernels->encode[to](out, in, count);
+	else
+		kernels->search[to](to, out, in, 1, count, NULL);
 	return is_block ? check_scales(to, out, count) : CK_CONVERTED;
 }
 
@@ -192,13 +196,13 @@ ck_convert_status ck_convert(ck_dtype to, void *out, ck_dtype from, const void *
 ck_convert_status ck_quantize_rows(const ck_kernels *kernels, ck_dtype to, void *out, const float *in, size_t rows,
                                    size_t row_length, const float *importance)
 {
-	if (!importance || !kernels->encode_weighted[to] || !row_length)
+	if (!importance || !kernels->search[to] || !row_length)
 		return ck_convert_on(kernels, to, out, CK_F32, in, rows * row_length);
 	if (kernels->peak(importance, row_length) >= CK_F32_INFINITY)
 		return CK_CONVERT_NOT_FINITE;
 	ck_convert_status status = check_quantizable(kernels, to, in, rows * row_length);
 	if (status != CK_CONVERTED)
 		return status;
-	kernels->encode_weighted[to](out, in, rows, row_length, importance);
+	kernels->search[to](to, out, in, rows, row_length, importance);
 	return check_scales(to, out, rows * row_length);
 }

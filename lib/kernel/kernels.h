@@ -8,8 +8,10 @@
 
 /* An encoder of a block type may assume that its input is finite. */
 typedef void ck_encoder(void *out, const float *in, size_t count);
-/* `importance` has one weight for each column. */
-typedef void ck_weighted_encoder(void *out, const float *in, size_t rows, size_t row_length, const float *importance);
+/* An encoder that finds its scales by trial. `importance` has one weight for each column; it may be NULL for a type
+ * that has no plain encoder. */
+typedef void ck_search(ck_dtype to, void *out, const float *in, size_t rows, size_t row_length,
+                       const float *importance);
 typedef void ck_decoder(float *out, const void *in, size_t count);
 /* Converts in one pass for as long as the values are ordinary, and returns how many it did; it may have written
  * further. It stops short of any value that needs a check, and may leave a tail. */
@@ -22,7 +24,7 @@ typedef struct ck_shortcuts {
 /* A slot is NULL where there is no such kernel. */
 typedef struct ck_kernels {
 	ck_encoder *encode[CK_DTYPE_LIMIT];
-	ck_weighted_encoder *encode_weighted[CK_DTYPE_LIMIT];
+	ck_search *search[CK_DTYPE_LIMIT];
 	ck_decoder *decode[CK_DTYPE_LIMIT];
 	ck_shortcuts shortcut[CK_DTYPE_LIMIT]; /* by the type that they make */
 	/* The bits of the greatest magnitude among f32 values. A NaN's are above infinity's. */
@@ -51,7 +53,6 @@ ck_convert_status ck_quantize_rows(const ck_kernels *kernels, ck_dtype to, void 
 void ck_kernels_add_scalar(ck_kernels *kernels);
 void ck_kernels_add_avx2(ck_kernels *kernels);
 void ck_kernels_add_neon(ck_kernels *kernels);
-/* The encoders that search for their scales. */
 void ck_kernels_add_search_scalar(ck_kernels *kernels);
 void ck_kernels_add_search_avx2(ck_kernels *kernels);
 void ck_kernels_add_search_avx512(ck_kernels *kernels);

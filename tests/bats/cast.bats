@@ -116,7 +116,7 @@ type_of() {
 
 @test "a damaged imatrix is refused" {
 	local first_value=37
-	for bytes in '\x00\x00\xc0\x7f' '\x00\x00\x80\x7f' '\x00\x00\x80\xbf'; do
+	for bytes in '\x00\x00\xc0\x7f' '\x00\x00\x80\x7f' '\x00\x00\x80\xbf' '\x00\x00\x00\x7e'; do
 		cp "$CAST/imatrix.dat" bad.dat
 		patch_bytes bad.dat "$first_value" "$bytes"
 		fails "bad.dat: entry 'blk.0.attn_qkv.weight': column 0" ck-cast --imatrix bad.dat q4_0 "$CAST/model.gguf"

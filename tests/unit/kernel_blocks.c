@@ -120,7 +120,7 @@ static void expect_refusal(ck_dtype to, ck_dtype from, float wild, ck_convert_st
 static void every_block_encoder_refuses_what_it_cannot_hold(void)
 {
 	for (int to = 0; to < CK_DTYPE_LIMIT; to++) {
-		if (ck_dtype_kind_of(to) != CK_KIND_BLOCK || !kernels_for(CK_ISA_SCALAR)->encode[to])
+		if (ck_dtype_kind_of(to) != CK_KIND_BLOCK || !ck_dtype_can_cast(CK_F32, to))
 			continue;
 		for (size_t s = 0; s < CK_COUNT(sources); s++) {
 			expect_refusal(to, sources[s], NAN, CK_CONVERT_NOT_FINITE);

@@ -26,11 +26,7 @@ static const char *variant(const encoder *e)
 
 static void encode(ck_isa isa, const encoder *e, void *out, const float *in, size_t row_count, size_t row_length)
 {
-	const ck_kernels *kernels = kernels_for(isa);
-	if (e->weighted)
-		kernels->encode_weighted[e->type](out, in, row_count, row_length, importance);
-	else
-		kernels->encode[e->type](out, in, row_count * row_length);
+	kernels_for(isa)->search[e->type](e->type, out, in, row_count, row_length, e->weighted ? importance : NULL);
 }
 
 static void equals_ggml(ck_isa isa, const encoder *e)

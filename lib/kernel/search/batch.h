@@ -3,6 +3,7 @@
 #define CK_KERNEL_SEARCH_BATCH_H
 
 #include "base/bytes.h"
+#include "ck/dtype.h"
 #include "kernel/search/lanes.h"
 
 enum {
@@ -23,6 +24,7 @@ typedef struct batch {
 } batch;
 
 typedef struct format {
+	ck_dtype type;
 	void (*encode)(batch *b);
 	int elements, bytes; /* of a block */
 	bool needs_row_power;

@@ -19,10 +19,11 @@ INLINE float power_of_two(int exponent)
 
 INLINE f32v from_fp8(fp8_format format, i32v bytes)
 {
+	const int least_normal = 1 << format.fraction_bits;
 	i32v size = bytes & 0x7f;
 	i32v normal = (size << (23 - format.fraction_bits)) + ((127 - format.bias) << 23);
 	f32v subnormal = __builtin_convertvector(size, f32v) * power_of_two(1 - format.bias - format.fraction_bits);
-	i32v bits = choose(size < (1 << format.fraction_bits), (i32v)subnormal, normal);
+	i32v bits = choose(size < least_normal, (i32v)subnormal, normal);
 	i32v is_nan = format.has_infinity ? size > (int)E5M2_INFINITY : size == (int)FP8_NAN;
 	bits |= is_nan & (int32_t)(CK_F32_INFINITY | 0x400000);
 	if (format.has_infinity)
@@ -34,11 +35,11 @@ INLINE f32v from_fp8(fp8_format format, i32v bytes)
 INLINE i32v to_fp8(fp8_format format, i32v bits)
 {
 	const int dropped = 23 - format.fraction_bits, beyond = format.has_infinity ? E5M2_INFINITY : FP8_NAN;
+	const int under_half = (1 << (dropped - 1)) - 1;
 	/* Its last place is a subnormal's, so adding it rounds. */
 	const float rounder = power_of_two(1 - format.bias + dropped);
 	i32v size = magnitude(bits);
-	i32v normal =
-		(size - ((127 - format.bias) << 23) + ((1 << (dropped - 1)) - 1) + (size >> dropped & 1)) >> dropped;
+	i32v normal = (size - ((127 - format.bias) << 23) + under_half + (size >> dropped & 1)) >> dropped;
 	i32v subnormal = (i32v)((f32v)size + rounder) - bits_of(rounder);
 	i32v code = choose(size < bits_of(power_of_two(1 - format.bias)), subnormal, normal);
 	code = choose(code > beyond, (i32v){ 0 } + beyond, code) | ((size > (int32_t)CK_F32_INFINITY) & (int)FP8_NAN);
