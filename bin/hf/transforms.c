@@ -26,9 +26,33 @@ const ck_tensor *hf_pair_rotary_rows(hf_job *job, const ck_tensor *in)
 	return in ? swap_middle(job, in, ck_tensor_shape(in)[0] / head, 2, head / 2) : NULL;
 }
 
+/* Short runs are reordered in memory, so `change` gets a band along `axis` at a time, and gives rows of the result. */
+static const ck_tensor *in_bands(hf_job *job, const ck_tensor *in, size_t axis, hf_transform *change)
+{
+	enum { MAX_BANDS = 64, BAND_BYTES = 4 << 20 };
+	const ck_tensor *bands[MAX_BANDS];
+	if (!in)
+		return NULL;
+	uint64_t length = ck_tensor_shape(in)[axis], wanted = ck_min(ck_tensor_bytes(in) / BAND_BYTES + 2, MAX_BANDS);
+	uint64_t step = (length + wanted - 1) / wanted;
+	size_t count = 0;
+	for (uint64_t first = 0; first < length; first += step) {
+		const ck_tensor *band =
+			ck_op_slice(job->model, in, axis, first, ck_min(step, length - first), job->err);
+		if (!band || !(bands[count++] = change(job, band)))
+			return NULL;
+	}
+	return ck_op_concat(job->model, bands, count, 0, job->err);
+}
+
+static const ck_tensor *transpose_band(hf_job *job, const ck_tensor *band)
+{
+	return ck_op_permute(job->model, band, (const size_t[]){ 1, 0 }, job->err);
+}
+
 const ck_tensor *hf_transpose(hf_job *job, const ck_tensor *in)
 {
-	return in && ck_tensor_rank(in) == 2 ? ck_op_permute(job->model, in, (const size_t[]){ 1, 0 }, job->err) : in;
+	return in && ck_tensor_rank(in) == 2 ? in_bands(job, in, 1, transpose_band) : in;
 }
 
 /* Drops the axis before the last, which is of length 1. */
@@ -66,22 +90,14 @@ const ck_tensor *hf_regroup_rows(hf_job *job, const ck_tensor *in)
 	return regroup(job, in, 1);
 }
 
-/* Runs this short are reordered in memory, so it goes a band of rows at a time. */
+static const ck_tensor *regroup_band(hf_job *job, const ck_tensor *band)
+{
+	return regroup(job, band, ck_tensor_rows(band));
+}
+
 const ck_tensor *hf_regroup_columns(hf_job *job, const ck_tensor *in)
 {
-	enum { BANDS = 64 };
-	const ck_tensor *bands[BANDS];
-	if (!in)
-		return NULL;
-	uint64_t rows = ck_tensor_rows(in), step = (rows + BANDS - 1) / BANDS;
-	size_t count = 0;
-	for (uint64_t first = 0; first < rows; first += step) {
-		uint64_t height = ck_min(step, rows - first);
-		bands[count] = regroup(job, ck_op_slice(job->model, in, 0, first, height, job->err), height);
-		if (!bands[count++])
-			return NULL;
-	}
-	return ck_op_concat(job->model, bands, count, 0, job->err);
+	return in_bands(job, in, 0, regroup_band);
 }
 
 const ck_tensor *hf_regroup_qkv(hf_job *job, const ck_tensor *in)
