@@ -29,7 +29,7 @@ SAVE_ONNX = """tensors = [onnx.numpy_helper.from_array(array, name) for name, ar
 onnx.save(onnx.helper.make_model(onnx.helper.make_graph([], "graph", [], [], tensors)), path)"""
 SAVE_TYPED_ONNX = """bits = tensor.astype("f2").view("u2").ravel()
 half = onnx.TensorProto(data_type=onnx.TensorProto.FLOAT16, dims=tensor.shape, int32_data=bits)
-model = onnx.helper.make_model(onnx.helper.make_graph([], "graph", [], [], [half] * 48))
+model = onnx.helper.make_model(onnx.helper.make_graph([], "graph", [], [], [half] * 6))
 for i, initializer in enumerate(model.graph.initializer): initializer.name = f"layer{i}"
 onnx.save(model, path)"""
 LOAD_ONNX = "for tensor in onnx.load(path).graph.initializer: onnx.numpy_helper.to_array(tensor)"
@@ -50,6 +50,7 @@ class Case:
     save: str
     load: str  # copies every tensor's bytes into memory
     runs: int = 3
+    size: str = "1 GB"
 
 
 CASES = [
@@ -68,7 +69,7 @@ CASES = [
     Case(".npz", "stored.npz", "numpy", "np.savez(path, **weights)", LOAD_NPZ),
     Case("deflated .npz", "deflated.npz", "numpy", "np.savez_compressed(path, **weights)", LOAD_NPZ, runs=1),
     Case("ONNX", "raw.onnx", "onnx", SAVE_ONNX, LOAD_ONNX),
-    Case("ONNX, f16 as varints", "typed.onnx", "onnx", SAVE_TYPED_ONNX, LOAD_ONNX, runs=1),
+    Case("ONNX, f16 as varints", "typed.onnx", "onnx", SAVE_TYPED_ONNX, LOAD_ONNX, runs=1, size="150 MB"),
     Case("HDF5", "contiguous.h5", "h5py", SAVE_HDF5 % "", LOAD_HDF5),
     Case("HDF5 in chunks", "chunked.h5", "h5py", SAVE_HDF5 % "chunks=True", LOAD_HDF5),
     Case("HDF5, shuffle and gzip", "gzip.h5", "h5py", SAVE_HDF5 % "shuffle=True, compression=1", LOAD_HDF5, runs=1),
@@ -81,13 +82,13 @@ def compare(case, python):
         script = "\n".join([f"import time, numpy as np, {case.module}", f"path = {str(path)!r}", *statements])
         return f"{python} -c {shlex.quote(script)}"
 
-    path = cached(f"1g-{case.file}", lambda path: sh(line(path, WEIGHTS, case.save)))
+    path = cached(f"read-{case.file}", lambda path: sh(line(path, WEIGHTS, case.save)))
     with tempfile.NamedTemporaryFile("r") as times:
         load = line(path, "start = time.perf_counter()", case.load, "print(time.perf_counter() - start)")
         ours, theirs = time_lines(f"ck-dump --raw {path} | cat >/dev/null", f"{load} >>{times.name}", runs=case.runs)
         theirs = Timing(statistics.median(map(float, times)), theirs.megabytes)
     megabytes = 64 if case.module == "h5py" else 32
-    return Row(f"Read 1 GB of {case.job}", ours, case.module, theirs, at_least=1, max_megabytes=megabytes)
+    return Row(f"Read {case.size} of {case.job}", ours, case.module, theirs, at_least=1, max_megabytes=megabytes)
 
 
 def conversion():
