@@ -10,7 +10,7 @@
 #include "base/bytes.h"
 #include "format/hdf5/hdf5.h"
 
-enum { SMALL_WINDOW = 1 << 20, LARGE_WINDOW = 24 << 20, MAX_WINDOWS = 8, MAX_PASSES = 8 };
+enum { SMALL_WINDOW = 1 << 20, LARGEST_PIECE = 2 << 20, LARGE_WINDOW = 24 << 20, MAX_WINDOWS = 8, MAX_PASSES = 8 };
 
 /* The last axis counts bytes. */
 typedef struct axis {
@@ -33,7 +33,7 @@ typedef struct chunked {
 	uint8_t fill[8];
 	axis *axes;
 	/* A plane is the bytes under one index of the axes before the bands'. Its last band may be short. */
-	uint64_t plane_bytes, plane_bands, band_bytes, band_chunks, window_bytes;
+	uint64_t plane_bytes, plane_bands, band_bytes, band_chunks, window_bytes, window_bands;
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -140,24 +140,40 @@ static size_t find_chunks(const chunked *c, uint64_t band)
 	return low;
 }
 
+/* The first band of the window that `offset` is in. */
+static uint64_t first_band(const chunked *c, uint64_t offset)
+{
+	uint64_t band = offset / c->plane_bytes * c->plane_bands + offset % c->plane_bytes / c->band_bytes;
+	return band - band % c->window_bands;
+}
+
+static void locate_window(const chunked *c, window *w, uint64_t offset)
+{
+	uint64_t band = first_band(c, offset);
+	w->start = offset - (offset - band_start(c, band)) % c->window_bytes;
+	w->end = ck_min(w->start + c->window_bytes, band_start(c, band + c->window_bands));
+}
+
+/* Finds the window's chunks, and fills it first if some were never written. */
+static void begin_window(const chunked *c, window *w)
+{
+	uint64_t band = first_band(c, w->start), bands_left = c->blob.size / c->plane_bytes * c->plane_bands - band;
+	w->next = find_chunks(c, band);
+	w->last = find_chunks(c, band + c->window_bands);
+	w->unfinished = w->last - w->next;
+	w->served = 0;
+	if (w->unfinished < ck_min(c->window_bands, bands_left) * c->band_chunks)
+		ck_hdf5_fill(c->fill, c->width, w->start, w->end - w->start, w->data);
+}
+
 static int move_window(chunked *c, window *w, uint64_t offset, ck_error *err)
 {
 	if (!w->data)
 		w->data = malloc(c->window_bytes);
 	if (!w->data)
 		return ck_fail_memory(err);
-	uint64_t bands = ck_max(c->window_bytes / c->band_bytes, 1);
-	uint64_t band =
-		(offset / c->plane_bytes * c->plane_bands + offset % c->plane_bytes / c->band_bytes) / bands * bands;
-	w->start = offset - (offset - band_start(c, band)) % c->window_bytes;
-	w->end = ck_min(w->start + c->window_bytes, band_start(c, band + bands));
-	w->next = find_chunks(c, band);
-	w->last = find_chunks(c, band + bands);
-	w->unfinished = w->last - w->next;
-	w->served = 0;
-	uint64_t bands_left = c->blob.size / c->plane_bytes * c->plane_bands - band;
-	if (w->unfinished < ck_min(bands, bands_left) * c->band_chunks)
-		ck_hdf5_fill(c->fill, c->width, w->start, w->end - w->start, w->data);
+	locate_window(c, w, offset);
+	begin_window(c, w);
 	return 0;
 }
 
@@ -216,6 +232,15 @@ static void chunked_release(ck_blob *blob)
 	c->served = 0;
 }
 
+/* A read of a whole window assembles it in place, and shares nothing. */
+static int assemble_alone(const chunked *c, window *w, ck_buffer *buffers, ck_error *err)
+{
+	for (begin_window(c, w); w->next < w->last; w->next++)
+		if (place_chunk(c, w, &c->chunks[w->next], buffers, err) < 0)
+			return -1;
+	return 0;
+}
+
 /* Reads up to the end of a window, and returns the count. */
 static int64_t read_some(chunked *c, uint64_t offset, size_t size, uint8_t *out, ck_buffer *buffers, ck_error *err)
 {
@@ -231,11 +256,8 @@ static int64_t read_some(chunked *c, uint64_t offset, size_t size, uint8_t *out,
 		memcpy(out, w->data + (offset - w->start), size);
 	pthread_mutex_lock(&c->lock);
 	w->served += size;
-	c->served += size;
 	if (!--w->users)
 		pthread_cond_broadcast(&c->changed);
-	if (c->served >= c->blob.size)
-		chunked_release(&c->blob);
 	return status < 0 ? -1 : (int64_t)size;
 }
 
@@ -245,10 +267,19 @@ static int chunked_read(ck_blob *blob, uint64_t offset, size_t size, void *out, 
 	chunked *c = (chunked *)blob;
 	ck_buffer buffers = { 0 };
 	int64_t step = 0;
-	pthread_mutex_lock(&c->lock);
-	for (size_t done = 0; step >= 0 && done < size; done += (size_t)step)
-		step = read_some(c, offset + done, size - done, (uint8_t *)out + done, &buffers, err);
-	pthread_mutex_unlock(&c->lock);
+	for (size_t done = 0; step >= 0 && done < size; done += (size_t)step) {
+		window own = { .data = (uint8_t *)out + done };
+		locate_window(c, &own, offset + done);
+		bool whole = own.start == offset + done && own.end <= offset + size;
+		if (whole)
+			step = assemble_alone(c, &own, &buffers, err) < 0 ? -1 : (int64_t)(own.end - own.start);
+		pthread_mutex_lock(&c->lock);
+		if (!whole)
+			step = read_some(c, offset + done, size - done, own.data, &buffers, err);
+		if (step > 0 && (c->served += (uint64_t)step) >= c->blob.size)
+			chunked_release(&c->blob);
+		pthread_mutex_unlock(&c->lock);
+	}
 	ck_buffer_free(&buffers);
 	return step < 0 ? -1 : 0;
 }
@@ -309,6 +340,9 @@ static void set_windows(chunked *c)
 		c->window_bytes =
 			ck_min(SMALL_WINDOW / c->band_bytes, (c->blob.size / c->plane_bytes) * c->plane_bands) *
 			c->band_bytes;
+	c->window_bands = ck_max(c->window_bytes / c->band_bytes, 1);
+	if (c->window_bytes <= LARGEST_PIECE)
+		c->blob.piece = c->window_bytes;
 	c->window_count = ck_min(ck_max(LARGE_WINDOW / c->window_bytes, 2), MAX_WINDOWS);
 }
 
