@@ -49,9 +49,12 @@ int ck_map_reserve(ck_map *map, size_t count, ck_error *err)
 	ck_map larger = { .count = map->count, .capacity = 16 };
 	while (4 * count >= 3 * larger.capacity)
 		larger.capacity *= 2;
-	larger.slots = calloc(larger.capacity, sizeof *larger.slots);
+	larger.slots = malloc(larger.capacity * sizeof *larger.slots);
 	if (!larger.slots)
 		return ck_fail_memory(err);
+	/* Not calloc: its fresh pages would fault twice, at the probe and at the store. */
+	for (size_t i = 0; i < larger.capacity; i++)
+		larger.slots[i].key = NULL;
 	for (size_t i = 0; i < map->capacity; i++) {
 		const struct ck_map_slot *slot = &map->slots[i];
 		if (slot->key)
@@ -60,6 +63,12 @@ int ck_map_reserve(ck_map *map, size_t count, ck_error *err)
 	free(map->slots);
 	*map = larger;
 	return 0;
+}
+
+void ck_map_prefetch(const ck_map *map, const void *key, size_t size)
+{
+	if (map->capacity)
+		__builtin_prefetch(&map->slots[hash_of(key, size) & (map->capacity - 1)]);
 }
 
 bool ck_map_get(const ck_map *map, const void *key, size_t size, size_t *value)

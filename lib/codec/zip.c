@@ -192,14 +192,20 @@ static int read_entry(ck_zip *zip, ck_scanner *in, ck_zip_member *member, ck_err
 	return member->name ? 0 : -1;
 }
 
-static int index_last(ck_zip *zip, ck_error *err)
+static int index_members(ck_zip *zip, ck_error *err)
 {
-	ck_zip_member *member = &zip->members[zip->count - 1];
-	int added = ck_map_add(&zip->names, member->name, member->name_size, zip->count - 1, err);
-	size_t first;
-	if (added == 0 && ck_map_get(&zip->names, member->name, member->name_size, &first))
-		member->repeated = zip->members[first].repeated = true;
-	return added < 0 ? -1 : 0;
+	if (ck_map_reserve(&zip->names, zip->count, err) < 0)
+		return -1;
+	for (size_t i = 0, first; i < zip->count; i++) {
+		ck_zip_member *member = &zip->members[i], *later = &zip->members[ck_min(i + 8, zip->count - 1)];
+		ck_map_prefetch(&zip->names, later->name, later->name_size);
+		int added = ck_map_add(&zip->names, member->name, member->name_size, i, err);
+		if (added < 0)
+			return -1;
+		if (added == 0 && ck_map_get(&zip->names, member->name, member->name_size, &first))
+			member->repeated = zip->members[first].repeated = true;
+	}
+	return 0;
 }
 
 static int read_directory(ck_zip *zip, ck_scanner *in, ck_error *err)
@@ -208,15 +214,15 @@ static int read_directory(ck_zip *zip, ck_scanner *in, ck_error *err)
 	if (locate_directory(in, &dir, err) < 0)
 		return -1;
 	zip->members = ck_alloc(&zip->arena, dir.size / ZIP_ENTRY_BYTES + 1, sizeof *zip->members, err);
-	if (!zip->members || ck_map_reserve(&zip->names, ck_min(dir.count, dir.size / ZIP_ENTRY_BYTES), err) < 0)
+	if (!zip->members)
 		return -1;
 	for (in->offset = dir.offset; in->offset < dir.offset + dir.size;)
-		if (read_entry(zip, in, &zip->members[zip->count++], err) < 0 || index_last(zip, err) < 0)
+		if (read_entry(zip, in, &zip->members[zip->count++], err) < 0)
 			return -1;
 	/* Writers without zip64 let the count wrap or stick at its largest value. */
 	if (zip->count != dir.count && (zip->count <= UINT16_MAX || dir.count > UINT16_MAX))
 		return damaged(err, "it does not have the stated number of entries");
-	return 0;
+	return index_members(zip, err);
 }
 
 int ck_zip_open(ck_zip *zip, ck_blob *file, ck_error *err)

@@ -55,6 +55,8 @@ int ck_manifest_index(ck_manifest *manifest, ck_error *err)
 	uint64_t total = 0;
 	for (size_t i = 0; i < manifest->count; i++) {
 		const ck_tensor *tensor = manifest->tensors[i];
+		const char *later = manifest->tensors[ck_min(i + 8, manifest->count - 1)]->name;
+		ck_map_prefetch(&manifest->names, later, strlen(later));
 		int added = ck_map_add(&manifest->names, tensor->name, strlen(tensor->name), i, err);
 		if (added <= 0)
 			return added < 0 ? -1 : fail_repeated(ck_manifest_find(manifest, tensor->name), tensor, err);
