@@ -64,21 +64,6 @@ ck_blob *ck_from_big_endian(ck_scope *scope, ck_blob *stored, ck_dtype dtype, ck
 	return ck_blob_swapped(scope, stored, ck_dtype_block_bytes(dtype == CK_C64 ? CK_F32 : dtype), err);
 }
 
-const char *ck_put_unquoted(ck_buffer *out, const char *text)
-{
-	while (*text && *text != '"' && *text != '\n') {
-		char c = *text++;
-		if (c == '\\' && strspn(text, "01234567") >= 3) {
-			c = (char)((text[0] & 3) << 6 | (text[1] & 7) << 3 | (text[2] & 7));
-			text += 3;
-		} else if (c == '\\' && *text) {
-			c = *text++;
-		}
-		ck_put(out, &c, 1);
-	}
-	return text + (*text == '"');
-}
-
 bool ck_path_leaves_folder(const char *path)
 {
 	return path[0] == '/' || strcmp(path, "..") == 0 || ck_starts_with(path, "../") || strstr(path, "/../") ||

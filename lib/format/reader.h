@@ -53,8 +53,6 @@ int ck_check_complete(const ck_blob *file, uint64_t size, ck_error *err) CK_MUST
 int ck_scan_name(ck_scanner *in, size_t width, ck_buffer *name, ck_error *err) CK_MUST_USE;
 /* The little-endian form of a plain dtype's elements. */
 ck_blob *ck_from_big_endian(ck_scope *scope, ck_blob *stored, ck_dtype dtype, ck_error *err);
-/* Appends the contents of a string in C's quoting, from after its opening quote. Returns what follows it. */
-const char *ck_put_unquoted(ck_buffer *out, const char *text);
 
 /* Whether a path that a file gives is absolute, or has a "..". */
 bool ck_path_leaves_folder(const char *path);

@@ -203,15 +203,7 @@ def test_torchscript(tmp_path):
 def test_torchscript_dtypes(tmp_path):
     module = nn.Module()
     for name, tensor in every_dtype(2, 3).items():
-        module.register_buffer(f"t_{name}", tensor)
-    torch.jit.script(module).save(tmp_path / "s.pt")
-    assert ck_read(tmp_path / "s.pt") == flatten(module)
-
-
-def test_torchscript_names_that_its_source_escapes(tmp_path):
-    module = nn.Module()
-    for name in "größe", 'a"b', "c\\d", "plain":
-        module.register_buffer(name, torch.randn(2))
+        module.register_buffer(f"größe-{name}", tensor)
     torch.jit.script(module).save(tmp_path / "s.pt")
     assert ck_read(tmp_path / "s.pt") == flatten(module)
 

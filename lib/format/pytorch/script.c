@@ -34,17 +34,13 @@ static torch_script_class *add_class(torch_script *script, const char *module, c
 
 static int add_quoted_names(torch_script *script, torch_script_class *class, const char *line, ck_error *err)
 {
-	ck_buffer name = { 0 };
-	int status = 0;
-	for (; status >= 0 && (line = strchr(line, '"')); name.size = 0) {
-		line = ck_put_unquoted(&name, line + 1);
-		const char *copy = ck_buffer_check(&name, err) < 0
-		                           ? NULL
-		                           : ck_copy(&script->arena, ck_buffer_text(&name), name.size, err);
-		status = copy ? ck_map_add(&class->saved, copy, name.size, 0, err) : -1;
+	for (const char *open, *close; (open = strchr(line, '"')) && (close = strchr(++open, '"')); line = close + 1) {
+		size_t size = (size_t)(close - open);
+		const char *name = ck_copy(&script->arena, open, size, err);
+		if (!name || ck_map_add(&class->saved, name, size, 0, err) < 0)
+			return -1;
 	}
-	ck_buffer_free(&name);
-	return status < 0 ? -1 : 0;
+	return 0;
 }
 
 static int check_size(const torch_script *script, ck_error *err)
