@@ -9,7 +9,7 @@ import string
 import models
 from harness import cached
 
-# Qwen3-30B-A3B's attention and number of experts, which are a third as wide, in one layer.
+# One layer with Qwen3-30B-A3B's attention and number of experts. The converter takes SentencePiece only in a Mixtral.
 EXPERTS = {
     "vocab_size": 8000,
     "hidden_size": 2048,
@@ -17,9 +17,8 @@ EXPERTS = {
     "num_attention_heads": 32,
     "num_key_value_heads": 4,
     "head_dim": 128,
-    "num_experts": 128,
-    "moe_intermediate_size": 256,
-    "norm_topk_prob": True,
+    "num_local_experts": 128,
+    "intermediate_size": 256,
 }
 GEMMA = {"vocab_size": 262144, "hidden_size": 256, "intermediate_size": 1024, "num_hidden_layers": 6}
 
@@ -74,7 +73,7 @@ def llama():
 
 
 def experts():
-    return cached("hf-experts", lambda folder: save_model(folder, "qwen3_moe", EXPERTS))
+    return cached("hf-experts", lambda folder: save_model(folder, "mixtral", EXPERTS))
 
 
 def large_vocabulary():
