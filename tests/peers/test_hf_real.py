@@ -34,7 +34,9 @@ def test_greedy_text(name, tmp_path):
     assert complete(out, 32).removesuffix("[end of text]").strip() == want
     assert json.loads(sh(f"ck-list --json {out}"))["metadata"]["general.name"] == name.split("/")[1]
     sh(f"ck-hf {folder} | ck-cast q4_k_m | ck-pack-gguf -o {out}")
-    assert complete(out, 8).startswith("Berlin")
+    quantized = complete(out, 16)
+    print(f"f32 {want!r}, q4_k_m {quantized!r}")
+    assert quantized.startswith("Berlin")
     out.unlink()
 
 
