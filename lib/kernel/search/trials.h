@@ -37,21 +37,24 @@ typedef struct fork_in_levels {
 
 enum { MAX_WAYS = 5 };
 
-/* Takes the moments of `ways` trials side by side. */
+/* Takes the moments of `ways` trials side by side. The loops have a fixed bound, or clang unrolls them badly. */
 INLINE void sum_forks(moments *out, const vfloat *gain, int ways, const fork_in_levels *forks, int size)
 {
 	moments sum[MAX_WAYS] = { 0 };
 	for (const fork_in_levels *at = forks; at < forks + size; at++) {
 		UNROLLED
-		for (int k = 0; k < ways; k++) {
+		for (int k = 0; k < MAX_WAYS; k++) {
+			if (k >= ways)
+				continue;
 			vmask under = gain[k] * at->x < at->midpoint;
 			sum[k].wlx += pick(under, at->under.wlx, at->over.wlx);
 			sum[k].wll += pick(under, at->under.wll, at->over.wll);
 		}
 	}
 	UNROLLED
-	for (int k = 0; k < ways; k++)
-		out[k] = sum[k];
+	for (int k = 0; k < MAX_WAYS; k++)
+		if (k < ways)
+			out[k] = sum[k];
 }
 
 #endif

@@ -38,7 +38,7 @@ INLINE vint int_max(vint a, vint b)
 
 INLINE vfloat round_even(vfloat value)
 {
-	return _mm512_roundscale_ps(value, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+	return value + ROUNDING_BIAS - ROUNDING_BIAS;
 }
 
 INLINE vfloat square_root(vfloat value)
@@ -48,7 +48,7 @@ INLINE vfloat square_root(vfloat value)
 
 INLINE vint to_half(vfloat value)
 {
-	return (vint)_mm512_cvtepu16_epi32(_mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+	return (vint)_mm512_cvtepu16_epi32(_mm512_maskz_cvtps_ph(ALL_LANES, value, _MM_FROUND_TO_NEAREST_INT));
 }
 
 INLINE vfloat from_half(vint half)
