@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Man pages, and completions in the real shells.
-load helpers
-load builds
+load ../bats/helpers
+load ../bats/builds
 
 SHARE=$CK_BUILD/share
 
