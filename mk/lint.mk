@@ -32,3 +32,4 @@ lint-python:
 
 lint-warnings:
 	@$(MAKE) --no-print-directory --silent BUILD=$(BUILD)/strict WERROR=1 all
+	@$(MAKE) --no-print-directory --silent BUILD=$(BUILD)/strict-clang WERROR=1 CC=clang CFLAGS=-O0 all

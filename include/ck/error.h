@@ -1,7 +1,7 @@
 /* How libck reports failure. It never prints, exits or sets a signal handler.
  *
  * A function that takes a ck_error returns -1 (or NULL) on failure and fills the error in; on success it leaves the
- * error alone. */
+ * error alone. A callback must return: it may not throw or jump out of libck. */
 #ifndef CK_ERROR_H
 #define CK_ERROR_H
 
