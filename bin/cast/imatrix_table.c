@@ -25,9 +25,8 @@ int imatrix_average(float *sums, uint64_t count, float samples, ck_error *err)
 	for (uint64_t i = 0; i < count; i++) {
 		sums[i] /= samples;
 		if (isnan(sums[i]) || sums[i] < 0 || sums[i] > MAX_IMPORTANCE)
-			return ck_fail(
-				err, "column %" PRIu64 " has the importance %g, which must be from 0 to 1e20",
-				i, (double)sums[i]);
+			return ck_fail(err, "column %" PRIu64 " has the importance %g, which must be from 0 to 1e20", i,
+			               (double)sums[i]);
 	}
 	return 0;
 }

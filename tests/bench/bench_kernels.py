@@ -4,6 +4,7 @@ import ctypes
 
 import ml_dtypes
 import numpy as np
+
 from harness import Row, time_calls
 from kernel_cases import DECODERS, ENCODERS, ck_type, gpt2_matrices, random_blocks
 from peers import ck_internals, ggml, ggml_quantize, ggml_type

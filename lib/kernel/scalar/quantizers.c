@@ -149,7 +149,8 @@ static uint8_t nearest_fp4(float value, float scale)
 {
 	uint8_t code = 0;
 	for (uint8_t i = 1; i < 8; i++)
-		if (fabsf(ck_fp4_levels[i] * scale - fabsf(value)) < fabsf(ck_fp4_levels[code] * scale - fabsf(value)))
+		if (fabsf((float)ck_fp4_levels[i] * scale - fabsf(value)) <
+		    fabsf((float)ck_fp4_levels[code] * scale - fabsf(value)))
 			code = i;
 	return code && value < 0 ? code | 8 : code;
 }

@@ -65,8 +65,9 @@ INLINE unsigned restless_lanes(const q3_fit *fit, const vfloat *level, const vfl
 	rest_test test = rest_test_for(fit->sum);
 	vfloat worst = { 0 };
 	UNROLL(HOT_UNROLL)
-	for (int i = 0; i < Q3_SIZE; i++)
-		worst = greater(worst, unrest(&test, x[i], level[i], wxl[i]));
+	for (int i = 0; i < Q3_SIZE; i += 2)
+		worst = greater(worst, greater(unrest(&test, x[i], level[i], wxl[i]),
+		                               unrest(&test, x[i + 1], level[i + 1], wxl[i + 1])));
 	return lane_bits((fit->gain > 0) & ~(worst < test.bound));
 }
 

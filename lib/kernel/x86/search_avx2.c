@@ -62,24 +62,25 @@ INLINE vint look_up(const uint8_t table[16], vint index)
 	                                 (__m256i)index);
 }
 
+/* Some CPUs have twice as many units for the integer shuffles. */
 INLINE void transpose(vfloat tile[LANES])
 {
-	vfloat pairs[LANES], quads[LANES];
+	__m256i pairs[LANES], quads[LANES];
 	UNROLLED
 	for (int i = 0; i < LANES; i += 2) {
-		pairs[i] = _mm256_unpacklo_ps(tile[i], tile[i + 1]);
-		pairs[i + 1] = _mm256_unpackhi_ps(tile[i], tile[i + 1]);
+		pairs[i] = _mm256_unpacklo_epi32((__m256i)tile[i], (__m256i)tile[i + 1]);
+		pairs[i + 1] = _mm256_unpackhi_epi32((__m256i)tile[i], (__m256i)tile[i + 1]);
 	}
 	UNROLLED
 	for (int i = 0; i < LANES; i += 2) {
 		int from = i / 4 * 4 + i / 2 % 2;
-		quads[i] = _mm256_shuffle_ps(pairs[from], pairs[from + 2], 0x44);
-		quads[i + 1] = _mm256_shuffle_ps(pairs[from], pairs[from + 2], 0xee);
+		quads[i] = _mm256_unpacklo_epi64(pairs[from], pairs[from + 2]);
+		quads[i + 1] = _mm256_unpackhi_epi64(pairs[from], pairs[from + 2]);
 	}
 	UNROLLED
 	for (int i = 0; i < 4; i++) {
-		tile[i] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x20);
-		tile[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
+		tile[i] = (vfloat)_mm256_permute2x128_si256(quads[i], quads[i + 4], 0x20);
+		tile[i + 4] = (vfloat)_mm256_permute2x128_si256(quads[i], quads[i + 4], 0x31);
 	}
 }
 
