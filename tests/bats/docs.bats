@@ -47,7 +47,7 @@ enter_scratch() {
 		enter_scratch
 		while read -r line; do
 			echo "\$ $line"
-			script -qec "stty cols 120; $line" /dev/null </dev/null | tr -d '\r'
+			script -qec "stty cols 120; $line" /dev/null </dev/null | sed 's/\r//g; s/\x1b\[K//g'
 		done < <(sed -n 's/^\$ //p' <<<"$shown") >seen
 		equal "$(cat seen)" "$shown"
 		count=$((count + 1))
