@@ -122,7 +122,8 @@ static const cli_program program = {
 	.description =
 		"Reads every tensor. Checks the file's structure, any shard index, every checksum over the tensors, "
 		"and that no value, and no scale of a quantized block, is a NaN or an infinity.\n\n"
-		"Prints the name, file and problem of each bad tensor, and exits 1 if there is any. Of a training checkpoint it reads only state_dict, unless --key . asks for all of it.",
+		"Prints the name, file and problem of each bad tensor, and exits 1 if there is any. Of a training "
+		"checkpoint it reads only state_dict, unless --key . asks for all of it.",
 	.example = "ck-check model.pt\n"
 		   "ck-check hf-model/\n"
 		   "ck-check --key . training.ckpt",

@@ -87,11 +87,11 @@ static const cli_program program = {
 	.name = "ck-fit",
 	.summary = "load weights into a model's expected names and shapes",
 	.description =
-		"Writes the template's metadata and tensors, in its order and dtypes, with the input's values. Standard "
-		"error tells what was loaded, missing and unexpected, and suggests near misses.\n\n"
-		"Unexpected tensors are left out. A missing one is an error, unless --partial is given. A different shape "
-		"is always an error, and so is a dtype that does not convert: an integer fits only a wider integer. To load a "
-		"backbone under a head of another size, drop the old head with ck-select first.",
+		"Writes the template's metadata and tensors, in its order and dtypes, with the input's values. "
+		"Standard error tells what was loaded, missing and unexpected, and suggests near misses.\n\n"
+		"Unexpected tensors are left out. A missing one is an error, unless --partial is given. A different "
+		"shape is always an error, and so is a dtype that does not convert: an integer fits only a wider "
+		"integer. To load a backbone under a head of another size, drop the old head with ck-select first.",
 	.example =
 		"ck-rename --strip module. trained.pt | ck-fit --to model.safetensors | ck-pack-safetensors -o out.safetensors\n"
 		"ck-fit --to classifier.pt --partial --json backbone.pt",

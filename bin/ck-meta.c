@@ -134,9 +134,9 @@ static const cli_program program = {
 	.summary = "edit metadata",
 	.description =
 		"Edits apply in the order given, and each may be repeated. Tensors pass untouched.\n\n"
-		"TYPE is string, bool, f32, f64, or one of u8 to u64 and i8 to i64; or one of those and [] for an array, "
-		"whose VALUE is JSON. Without a TYPE, an existing key keeps its own, and a new key is a string. A value "
-		"that its type cannot hold is an error.",
+		"TYPE is string, bool, f32, f64, or one of u8 to u64 and i8 to i64; or one of those and [] for an "
+		"array, whose VALUE is JSON. Without a TYPE, an existing key keeps its own, and a new key is a "
+		"string. A value that its type cannot hold is an error.",
 	.example =
 		"ck-meta --set-file tokenizer.chat_template=chat.jinja model.gguf | ck-pack-gguf -o model.gguf\n"
 		"ck-meta --set llama.context_length=8192 --set 'general.tags:string[]=[\"chat\"]' model.gguf | ck-list --meta",

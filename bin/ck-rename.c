@@ -115,12 +115,11 @@ static const cli_program program = {
 	.summary = "rename tensors",
 	.description =
 		"Rules apply in the order given, and each may be repeated. A rule that matches no name is an error, "
-		"and "
-		"so are two tensors that end up with one name.\n\n"
+		"and so are two tensors that end up with one name.\n\n"
 		"REGEX is a POSIX extended expression, in which \\d is a digit and \\= an equals sign. A map has an "
-		"old "
-		"and a new name on each line, parted by a tab, a comma, a semicolon or spaces, with CSV quoting and # "
-		"comments; or it is one JSON object. Every old name in it must exist.",
+		"old and a new name on each line, parted by a tab, a comma, a semicolon or spaces, with CSV quoting "
+		"and # comments; or it is one JSON object. Every old name in it must exist, but for a heading such "
+		"as old,new.",
 	.example = "ck-rename --strip model. --sub 'layers\\.(\\d+)=blk.\\1' model.pt | ck-list",
 	.options = options,
 	.take_operands = need_a_rule,

@@ -85,10 +85,10 @@ static const cli_program program = {
 	.description =
 		"Rules apply in the order given, and each may be repeated. A rule that matches nothing is an error. "
 		"Values and dtypes never change.\n\n"
-		"Each * on the right of the = stands for what the same * matched on the left. PARTS has either a {list} of "
-		"names, or a # for a number, which counts from 0 without gaps. The axis is 0, unless the rule ends in @AXIS; "
-		"a negative one counts from the end. The parts of a split are equal, unless they have sizes, as in "
-		"{q:4096,k:1024,v:1024}, or shares, as in {q:4x,k:1x,v:1x}.",
+		"Each * on the right of the = stands for what the same * matched on the left. PARTS has either a "
+		"{list} of names, or a # for a number, which counts from 0 without gaps. The axis is 0, unless the "
+		"rule ends in @AXIS; a negative one counts from the end. The parts of a split are equal, unless they "
+		"have sizes, as in {q:4096,k:1024,v:1024}, or shares, as in {q:4x,k:1x,v:1x}.",
 	.example = "ck-shape --transpose '*.{c_attn,c_proj,c_fc}.weight' gpt2/ | ck-list\n"
 		   "ck-shape --split '*.qkv_proj.*=*.{q:4x,k,v}_proj.*' model.pt | ck-list\n"
 		   "ck-shape --stack '*.experts.#.*=*.experts.*' moe/ | ck-pack-safetensors -o stacked.safetensors",
