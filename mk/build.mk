@@ -2,9 +2,9 @@
 # Unwind tables would be an eighth of libck, and debuggers have -g's.
 CFLAGS ?= $(OPTIMIZE) -g -fno-asynchronous-unwind-tables
 OPTIMIZE := -O2
-# Readers and writers say where bytes lie, and only these two pass over them.
+# Readers and writers say where bytes lie, and only these three pass over them.
 $(BUILD)/obj/lib/format/%.o $(BUILD)/obj/lib/source/%.o: OPTIMIZE := -Os
-$(BUILD)/obj/lib/format/hdf5/filters.o $(BUILD)/obj/lib/format/onnx/values.o: OPTIMIZE := -O2
+$(addprefix $(BUILD)/obj/lib/format/,hdf5/chunked.o hdf5/filters.o onnx/values.o): OPTIMIZE := -O2
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 CK_CPPFLAGS := -Iinclude -Ilib -D_GNU_SOURCE -DCK_VERSION='"$(VERSION)"'
 # No contraction into FMA: every instruction set must round alike.
