@@ -2,8 +2,8 @@
 # Unwind tables would be an eighth of libck, and debuggers have -g's.
 CFLAGS ?= $(OPTIMIZE) -g -fno-asynchronous-unwind-tables
 OPTIMIZE := -O2
-# Readers and writers say where bytes lie, and only these three pass over them.
-$(BUILD)/obj/lib/format/%.o $(BUILD)/obj/lib/source/%.o: OPTIMIZE := -Os
+# Size counts for more in the portable kernels, and in readers and writers, which but for three only say where bytes lie.
+$(addprefix $(BUILD)/obj/lib/,kernel/scalar/%.o format/%.o source/%.o): OPTIMIZE := -Os
 $(addprefix $(BUILD)/obj/lib/format/,hdf5/chunked.o hdf5/filters.o onnx/values.o): OPTIMIZE := -O2
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 CK_CPPFLAGS := -Iinclude -Ilib -D_GNU_SOURCE -DCK_VERSION='"$(VERSION)"'
@@ -24,6 +24,9 @@ OTHER_ISAS := $(if $(filter x86_64,$(MACHINE)),,lib/kernel/x86/%) $(if $(filter 
 isa_flags = $(if $(filter %avx2.c,$1),-mavx2 -mf16c -mfma) \
 	$(if $(filter %avx512.c,$1),-mavx2 -mf16c -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 
+# Starts a recipe line: shows the target in place of the command, unless V=1.
+brief = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,echo '  $@';))
+
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
 sources_in = $(filter-out $(OTHER_ISAS),$(sort $(wildcard $(foreach d,$1,$d/*.c $d/*/*.c))))
 LIB_SOURCES := $(call sources_in,$(addprefix lib/,base os blob tensor kernel codec format source plan))
@@ -41,20 +44,20 @@ all: $(BINARIES) $(BUILD)/lib/libck.so
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(CK_CPPFLAGS) $(CPPFLAGS) $(CK_CFLAGS) $(WARNINGS) $(CFLAGS) $(call isa_flags,$<) -MMD -MP -c -o $@ $<
+	$(brief)$(CC) $(CK_CPPFLAGS) $(CPPFLAGS) $(CK_CFLAGS) $(WARNINGS) $(CFLAGS) $(call isa_flags,$<) -MMD -MP -c -o $@ $<
 
 $(LIBCK): $(call objects,$(LIB_SOURCES))
 	@mkdir -p $(@D)
-	$(CC) -shared -Wl,-soname,$(@F) -Wl,-Bsymbolic $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ $(CK_LIBS)
+	$(brief)$(CC) -shared -Wl,-soname,$(@F) -Wl,-Bsymbolic $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ $(CK_LIBS)
 
 $(BUILD)/lib/libck.so: $(LIBCK)
-	ln -sf $(<F) $@
+	$(brief)ln -sf $(<F) $@
 
 $(LIBCK_STATIC): $(call objects,$(LIB_SOURCES))
 $(SUPPORT): $(call objects,$(SUPPORT_SOURCES))
 $(LIBCK_STATIC) $(SUPPORT):
 	@mkdir -p $(@D)
-	rm -f $@ && $(AR) rcs $@ $^
+	$(brief)rm -f $@ && $(AR) rcs $@ $^
 
 # The second path is the installed layout's.
 RPATH ?= $$ORIGIN/../lib:$$ORIGIN/../lib/ck
@@ -65,7 +68,7 @@ LINK_FLAGS = $(CK_LDFLAGS) $(LDFLAGS) $(if $(STATIC),-static,-Wl,-rpath,'$(RPATH
 .SECONDEXPANSION:
 $(BINARIES): $(BUILD)/bin/ck-%: $$(call objects,bin/ck-$$*.c $$(call sources_in,bin/$$*)) $(LINK_LIBCK) $(SUPPORT)
 	@mkdir -p $(@D)
-	$(CC) $(LINK_FLAGS) -o $@ $(filter %.o,$^) -Wl,--no-as-needed $(LINK_LIBCK) -Wl,--as-needed $(SUPPORT) \
+	$(brief)$(CC) $(LINK_FLAGS) -o $@ $(filter %.o,$^) -Wl,--no-as-needed $(LINK_LIBCK) -Wl,--as-needed $(SUPPORT) \
 		$(LINK_LIBCK) $(CK_LIBS)
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

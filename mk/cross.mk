@@ -16,5 +16,5 @@ test-emulated: $(EMULATED_TESTS)
 $(EMULATED_TESTS): $(BUILD)/emulated/%: $(BUILD)/obj/tests/unit/%.o \
 	$(call objects,$(call sources_in,lib/base lib/tensor lib/kernel))
 	@mkdir -p $(@D)
-	$(CC) -static $(CK_LDFLAGS) -o $@.elf $^ -lm
+	$(brief)$(CC) -static $(CK_LDFLAGS) -o $@.elf $^ -lm
 	printf '#!/bin/sh\nexec %s "$$0.elf"\n' '$(CROSS_RUN)' > $@ && chmod +x $@

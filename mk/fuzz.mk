@@ -15,9 +15,9 @@ fuzzers: $(FUZZERS)
 # The programs' parts, for the parsers that live there. A target includes their headers as "cast/NAME.h".
 PARTS := $(BUILD)/obj/parts.a
 $(PARTS): $(call objects,$(call sources_in,$(wildcard $(PROGRAMS:ck-%=bin/%))))
-	rm -f $@ && $(AR) qcs $@ $^
+	$(brief)rm -f $@ && $(AR) qcs $@ $^
 $(BUILD)/obj/tests/fuzz/%.o: CK_CPPFLAGS += -Ibin
 
 $(FUZZERS): $(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(PARTS) $(SUPPORT) $(LIBCK_STATIC)
 	@mkdir -p $(@D)
-	$(CC) -fsanitize=fuzzer $(CK_LDFLAGS) $(LDFLAGS) -o $@ $< $(PARTS) $(LIBCK_STATIC) $(SUPPORT) $(LIBCK_STATIC) $(CK_LIBS)
+	$(brief)$(CC) -fsanitize=fuzzer $(CK_LDFLAGS) $(LDFLAGS) -o $@ $< $(PARTS) $(LIBCK_STATIC) $(SUPPORT) $(LIBCK_STATIC) $(CK_LIBS)

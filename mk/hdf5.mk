@@ -14,7 +14,7 @@ $(HDF5_OBJECTS): CK_CPPFLAGS += -DH5_USE_110_API $(patsubst -I%,-isystem %,$(she
 all: $(HDF5_HELPER)
 $(HDF5_HELPER): $(HDF5_OBJECTS) $(call objects,lib/tensor/dtype.c) $(SUPPORT)
 	@mkdir -p $(@D)
-	$(CC) $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs hdf5)
+	$(brief)$(CC) $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs hdf5)
 endif
 
 # The parser needs no libhdf5, and is fuzzed without it.

@@ -12,17 +12,17 @@ $(BUILD)/obj/tests/%.o: WARNINGS := -Wall $(if $(WERROR),-Werror)
 # Linked statically, so that they reach what libck hides.
 $(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(LIBCK_STATIC)
 	@mkdir -p $(@D)
-	$(CC) $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ $(CK_LIBS)
+	$(brief)$(CC) $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ $(CK_LIBS)
 
 # The kernels with nothing hidden, for checks and benchmarks that call a kernel through ctypes.
 INTERNALS := $(BUILD)/tests/libckinternal.so
 $(BUILD)/obj/visible/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(CK_CPPFLAGS) $(CPPFLAGS) $(CK_CFLAGS) -fvisibility=default $(CFLAGS) $(call isa_flags,$<) -MMD -MP \
+	$(brief)$(CC) $(CK_CPPFLAGS) $(CPPFLAGS) $(CK_CFLAGS) -fvisibility=default $(CFLAGS) $(call isa_flags,$<) -MMD -MP \
 		-c -o $@ $<
 $(INTERNALS): $(call objects,$(addprefix visible/,$(call sources_in,lib/base lib/tensor lib/kernel)))
 	@mkdir -p $(@D)
-	$(CC) -shared -Wl,-Bsymbolic $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ -lm
+	$(brief)$(CC) -shared -Wl,-Bsymbolic $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ -lm
 
 # ONLY=WORD picks the test files, peer checks or benchmarks with that in their name.
 test: all $(if $(ONLY),$(foreach t,$(UNIT_TESTS),$(if $(findstring $(ONLY),$(notdir $t)),$t)),$(UNIT_TESTS))

@@ -6,7 +6,7 @@ load helpers
 trespasses() {
 	local folder=$1 allowed
 	allowed=$(IFS='|' && echo "ck|${1##*/}|${*:2}")
-	grep -rnE "^#include \"(\.\./|($(basename -a "$ROOT"/lib/*/ | paste -sd'|'))/)" "$ROOT/$folder" |
+	grep -rnE "^#include \"(\.\./)*(lib|$(basename -a "$ROOT"/lib/*/ | paste -sd'|'))/" "$ROOT/$folder" |
 		grep -vE "#include \"($allowed)/" || true
 }
 
