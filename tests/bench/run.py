@@ -46,7 +46,9 @@ def main():
     print_row(["---"] * 6)
     harness.OUT.mkdir(parents=True)
     try:
-        for path in sorted(Path(__file__).parent.glob(f"bench_*{''.join(sys.argv[1:2])}*.py")):
+        for path in sorted(Path(__file__).parent.glob("bench_*.py")):
+            if not all(word in path.stem for word in sys.argv[1:]):
+                continue
             for row in importlib.import_module(path.stem).rows():
                 print_row(cells(row))
     finally:
