@@ -2,6 +2,7 @@
 
 #include <stdalign.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/buffer.h"
 #include "base/bytes.h"
@@ -18,6 +19,8 @@ enum { BLOCK_BYTES = 0 };
 enum { BLOCK_BYTES = 64 << 10 };
 #endif
 
+enum { HUGE_PAGE_BYTES = 2 << 20 };
+
 struct ck_arena_block {
 	struct ck_arena_block *next;
 	alignas(max_align_t) char data[];
@@ -29,9 +32,22 @@ struct ck_arena_cleanup {
 	void *context;
 };
 
-static char *new_block(ck_arena *arena, size_t size, ck_error *err)
+void *ck_malloc_large(size_t size)
 {
-	struct ck_arena_block *block = calloc(1, sizeof *block + size);
+	void *memory;
+	if (size < HUGE_PAGE_BYTES)
+		return malloc(size);
+	if (posix_memalign(&memory, HUGE_PAGE_BYTES, size) != 0)
+		return NULL;
+#ifdef MADV_HUGEPAGE
+	madvise(memory, size, MADV_HUGEPAGE);
+#endif
+	return memory;
+}
+
+/* Takes `block`, which is zeroed or NULL. */
+static char *add_block(ck_arena *arena, struct ck_arena_block *block, size_t size, ck_error *err)
+{
 	if (!block) {
 		ck_fail_memory(err);
 		return NULL;
@@ -42,6 +58,17 @@ static char *new_block(ck_arena *arena, size_t size, ck_error *err)
 	return block->data;
 }
 
+/* An arena that has grown large goes on in huge pages. */
+static bool refill(ck_arena *arena, ck_error *err)
+{
+	size_t size = arena->total < 2 * HUGE_PAGE_BYTES ? BLOCK_BYTES : HUGE_PAGE_BYTES;
+	struct ck_arena_block *block = ck_malloc_large(size);
+	size_t room = size - sizeof *block;
+	arena->next = add_block(arena, block ? memset(block, 0, size) : NULL, room, err);
+	arena->room = arena->next ? room : 0;
+	return arena->next != NULL;
+}
+
 void *ck_alloc(ck_arena *arena, size_t count, size_t size, ck_error *err)
 {
 	uint64_t bytes;
@@ -50,15 +77,10 @@ void *ck_alloc(ck_arena *arena, size_t count, size_t size, ck_error *err)
 		return NULL;
 	}
 	if (bytes + 1 > BLOCK_BYTES / 8)
-		return new_block(arena, bytes, err);
+		return add_block(arena, calloc(1, sizeof(struct ck_arena_block) + bytes), bytes, err);
 	bytes = bytes ? bytes + ck_padding(bytes, alignof(max_align_t)) : alignof(max_align_t);
-	if (bytes > arena->room) {
-		char *fresh = new_block(arena, BLOCK_BYTES, err);
-		if (!fresh)
-			return NULL;
-		arena->next = fresh;
-		arena->room = BLOCK_BYTES;
-	}
+	if (bytes > arena->room && !refill(arena, err))
+		return NULL;
 	arena->next += bytes;
 	arena->room -= bytes;
 	return arena->next - bytes;

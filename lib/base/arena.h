@@ -25,4 +25,7 @@ void ck_arena_free(ck_arena *arena);
 
 #define ck_fail_memory(err) ck_fail(err, "out of memory")
 
+/* As malloc, but from huge pages if the size is worth it: most of the cost of fresh memory is its page faults. */
+void *ck_malloc_large(size_t size);
+
 #endif

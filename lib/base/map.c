@@ -49,7 +49,7 @@ int ck_map_reserve(ck_map *map, size_t count, ck_error *err)
 	ck_map larger = { .count = map->count, .capacity = 16 };
 	while (4 * count >= 3 * larger.capacity)
 		larger.capacity *= 2;
-	larger.slots = malloc(larger.capacity * sizeof *larger.slots);
+	larger.slots = ck_malloc_large(larger.capacity * sizeof *larger.slots);
 	if (!larger.slots)
 		return ck_fail_memory(err);
 	/* Not calloc: its fresh pages would fault twice, at the probe and at the store. */

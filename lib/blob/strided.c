@@ -3,13 +3,12 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "base/bytes.h"
 #include "blob/layout.h"
 #include "blob/scanner.h"
 
-enum { LONG_RUN_BYTES = 1024, SCANNED_BYTES = 64 << 10, LARGEST_PIECE_BYTES = 2 << 20, HUGE_PAGE_BYTES = 2 << 20 };
+enum { LONG_RUN_BYTES = 1024, SCANNED_BYTES = 64 << 10, LARGEST_PIECE_BYTES = 2 << 20 };
 
 typedef struct strided_blob {
 	ck_blob blob;
@@ -68,23 +67,9 @@ static void release_held(ck_blob *blob)
 	strided->served = 0;
 }
 
-/* In huge pages: a transpose touches a new small page for every column, and faulting those in costs as much again. */
-static char *allocate_held(size_t size)
-{
-	void *held;
-	if (size < HUGE_PAGE_BYTES)
-		return malloc(size);
-	if (posix_memalign(&held, HUGE_PAGE_BYTES, size) != 0)
-		return NULL;
-#ifdef MADV_HUGEPAGE
-	madvise(held, size, MADV_HUGEPAGE);
-#endif
-	return held;
-}
-
 static int load_held(strided_blob *strided, ck_scratch *scratch, ck_error *err)
 {
-	strided->held = allocate_held(strided->held_count * strided->width);
+	strided->held = ck_malloc_large(strided->held_count * strided->width);
 	if (!strided->held)
 		return ck_fail(err, "out of memory for %" PRIu64 " bytes to reorder",
 		               strided->held_count * strided->width);

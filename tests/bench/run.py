@@ -44,6 +44,7 @@ def main():
     print(f"{name[1] if name else 'Unknown CPU'}, {len(os.sched_getaffinity(0))} cores, {' '.join(extensions)}\n")
     print_row(["Job", "ck", "Peer", "Peer's figure", "Ratio", "Target"])
     print_row(["---"] * 6)
+    os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
     harness.OUT.mkdir(parents=True)
     try:
         for path in sorted(Path(__file__).parent.glob("bench_*.py")):
