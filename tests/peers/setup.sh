@@ -5,7 +5,7 @@ set -euo pipefail
 peers=$1
 llama='llama.cpp=9222=cpu*'
 from_conda=(python=3.12 pytorch-cpu=2.10 numpy safetensors ml_dtypes onnx h5py pip)
-from_pypi=(transformers==5.17.0 peft gguf sentencepiece tokenizers pytest pytest-xdist)
+from_pypi=(transformers==5.17.0 peft==0.22.0 gguf==0.19.0 sentencepiece tokenizers pytest)
 
 conda_install() {
 	local prefix=$1 action=create
