@@ -62,8 +62,6 @@ int cli_main(int argc, char **argv, const cli_program *program);
 /* One line on standard error, after the program's name, made printable. -q silences a note but not a warning. */
 void cli_note(const char *format, ...) CK_PRINTF(1, 2);
 void cli_warn(const char *format, ...) CK_PRINTF(1, 2);
-/* Prints text from a file so that it stays one harmless field. */
-void cli_print_text(FILE *out, const char *text, size_t size);
 
 /* Loads a second input into a child of `model`, with its settings but not its --key. */
 ck_model *cli_open_beside(ck_model *model, const char *path, ck_error *err);

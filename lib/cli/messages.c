@@ -58,14 +58,6 @@ void cli_warn(const char *format, ...)
 	va_end(args);
 }
 
-void cli_print_text(FILE *out, const char *text, size_t size)
-{
-	ck_buffer printable = { 0 };
-	ck_put_printable(&printable, text, size);
-	fputs(ck_buffer_text(&printable), out);
-	ck_buffer_free(&printable);
-}
-
 double cli_seconds(void)
 {
 	struct timespec now;
