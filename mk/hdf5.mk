@@ -9,7 +9,8 @@ ifeq ($(HDF5),yes)
 HDF5_HELPER := $(BUILD)/lib/ck-read-hdf5
 HDF5_OBJECTS := $(call objects,$(call sources_in,bin/read-hdf5))
 # The 1.10 API, in which objects have addresses, is in every later version too.
-$(HDF5_OBJECTS): CK_CPPFLAGS += -DH5_USE_110_API $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags hdf5))
+HDF5_CPPFLAGS = -DH5_USE_110_API $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags hdf5))
+$(HDF5_OBJECTS): CK_CPPFLAGS += $(HDF5_CPPFLAGS)
 
 all: $(HDF5_HELPER)
 $(HDF5_HELPER): $(HDF5_OBJECTS) $(call objects,lib/tensor/dtype.c) $(SUPPORT)
