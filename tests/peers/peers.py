@@ -12,7 +12,7 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CK_BUILD", ROOT / "build"))
 PEERS = Path(os.environ.get("CK_PEERS", Path.home() / ".cache/ck/peers"))
-os.environ["PATH"] = os.pathsep.join([str(BUILD / "bin"), str(PEERS / "llama/bin"), os.environ["PATH"]])
+os.environ["PATH"] = os.pathsep.join([str(BUILD / "bin"), str(PEERS / "build/bin"), os.environ["PATH"]])
 os.environ.pop("MAKEFLAGS", None)
 
 
@@ -48,13 +48,13 @@ def model_folder(name, patterns=("*.json", "model.safetensors", "*.txt", "*.mode
 
 @functools.cache
 def ggml():
-    library = ctypes.CDLL(str(PEERS / "llama/lib/libggml-base.so"))
+    library = ctypes.CDLL(str(PEERS / "build/bin/libggml-base.so"))
     library.ggml_type_name.restype = ctypes.c_char_p
     return library
 
 
 def ggml_type(name):
-    return next(n for n in range(42) if ggml().ggml_type_name(n).decode().lower() == name)
+    return next(n for n in range(44) if ggml().ggml_type_name(n).decode().lower() == name)
 
 
 def ggml_quantize(name, rows, importance=None):

@@ -28,7 +28,7 @@ IGNORE_LOG = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_char_p, ctypes.c_void
 
 @functools.cache
 def libllama():
-    library = ctypes.CDLL(str(PEERS / "llama/lib/libllama.so"))
+    library = ctypes.CDLL(str(PEERS / "build/bin/libllama.so"))
     library.llama_log_set(IGNORE_LOG, None)
     library.llama_model_default_params.restype = ModelParams
     library.llama_model_load_from_file.restype = library.llama_model_get_vocab.restype = ctypes.c_void_p
