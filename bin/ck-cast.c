@@ -1,8 +1,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "cast/casting.h"
 #include "cli/cli.h"
+#include "llama/cast/casting.h"
 
 static cast_request request;
 static casting job = { .request = &request };

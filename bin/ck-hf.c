@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "hf/job.h"
-#include "hf/tokenizer/tokenizer.h"
+#include "llama/hf/job.h"
+#include "llama/tokenizer/tokenizer.h"
 
 static bool list;
 static const char *pre, *folder;

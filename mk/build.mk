@@ -29,15 +29,18 @@ brief = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,echo '  $@'
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
 sources_in = $(filter-out $(OTHER_ISAS),$(sort $(wildcard $(foreach d,$1,$d/*.c $d/*/*.c))))
-LIB_SOURCES := $(call sources_in,$(addprefix lib/,base os blob tensor kernel codec format source plan))
+LIB_SOURCES := $(call sources_in,$(addprefix lib/,base os blob tensor kernel codec format source op))
 # Programs link these stateless helpers directly, which keeps them out of libck's ABI.
 SUPPORT_SOURCES := $(call sources_in,$(addprefix lib/,cli base os codec))
+# What ck knows of llama.cpp changes weekly, so it too is linked into the programs that use it, and not into libck.
+LLAMA_SOURCES := $(call sources_in,lib/llama)
 PROGRAMS := $(patsubst bin/%.c,%,$(sort $(wildcard bin/ck-*.c)))
 
 # Not libck.so.0: the loader would take Concurrency Kit's library of that name for it.
 LIBCK := $(BUILD)/lib/libcktensor.so.$(ABI)
 LIBCK_STATIC := $(BUILD)/lib/libck.a
 SUPPORT := $(BUILD)/obj/support.a
+LLAMA := $(BUILD)/obj/llama.a
 BINARIES := $(addprefix $(BUILD)/bin/,$(PROGRAMS))
 
 all: $(BINARIES) $(BUILD)/lib/libck.so
@@ -55,9 +58,10 @@ $(BUILD)/lib/libck.so: $(LIBCK)
 
 $(LIBCK_STATIC): $(call objects,$(LIB_SOURCES))
 $(SUPPORT): $(call objects,$(SUPPORT_SOURCES))
-$(LIBCK_STATIC) $(SUPPORT):
+$(LLAMA): $(call objects,$(LLAMA_SOURCES))
+$(LIBCK_STATIC) $(SUPPORT) $(LLAMA):
 	@mkdir -p $(@D)
-	$(brief)rm -f $@ && $(AR) rcs $@ $^
+	$(brief)rm -f $@ && $(AR) qcs $@ $^
 
 # The second path is the installed layout's.
 RPATH ?= $$ORIGIN/../lib:$$ORIGIN/../lib/ck
@@ -66,9 +70,9 @@ LINK_FLAGS = $(CK_LDFLAGS) $(LDFLAGS) $(if $(STATIC),-static,-Wl,-rpath,'$(RPATH
 
 # bin/ck-NAME.c, and its parts in bin/NAME/. libck comes first, so that what it exports is not linked in again.
 .SECONDEXPANSION:
-$(BINARIES): $(BUILD)/bin/ck-%: $$(call objects,bin/ck-$$*.c $$(call sources_in,bin/$$*)) $(LINK_LIBCK) $(SUPPORT)
+$(BINARIES): $(BUILD)/bin/ck-%: $$(call objects,bin/ck-$$*.c $$(call sources_in,bin/$$*)) $(LLAMA) $(LINK_LIBCK) $(SUPPORT)
 	@mkdir -p $(@D)
-	$(brief)$(CC) $(LINK_FLAGS) -o $@ $(filter %.o,$^) -Wl,--no-as-needed $(LINK_LIBCK) -Wl,--as-needed $(SUPPORT) \
-		$(LINK_LIBCK) $(CK_LIBS)
+	$(brief)$(CC) $(LINK_FLAGS) -o $@ $(filter %.o,$^) $(LLAMA) -Wl,--no-as-needed $(LINK_LIBCK) -Wl,--as-needed \
+		$(SUPPORT) $(LINK_LIBCK) $(CK_LIBS)
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

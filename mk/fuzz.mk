@@ -12,12 +12,13 @@ fuzz:
 
 fuzzers: $(FUZZERS)
 
-# The programs' parts, for the parsers that live there. A target includes their headers as "cast/NAME.h".
+# The programs' parts, for the parsers that live there. A target includes their headers as "shape/NAME.h".
 PARTS := $(BUILD)/obj/parts.a
 $(PARTS): $(call objects,$(call sources_in,$(wildcard $(PROGRAMS:ck-%=bin/%))))
 	$(brief)rm -f $@ && $(AR) qcs $@ $^
 $(BUILD)/obj/tests/fuzz/%.o: CK_CPPFLAGS += -Ibin
 
-$(FUZZERS): $(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(PARTS) $(SUPPORT) $(LIBCK_STATIC)
+$(FUZZERS): $(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(PARTS) $(LLAMA) $(SUPPORT) $(LIBCK_STATIC)
 	@mkdir -p $(@D)
-	$(brief)$(CC) -fsanitize=fuzzer $(CK_LDFLAGS) $(LDFLAGS) -o $@ $< $(PARTS) $(LIBCK_STATIC) $(SUPPORT) $(LIBCK_STATIC) $(CK_LIBS)
+	$(brief)$(CC) -fsanitize=fuzzer $(CK_LDFLAGS) $(LDFLAGS) -o $@ $< $(PARTS) $(LLAMA) $(LIBCK_STATIC) $(SUPPORT) \
+		$(LIBCK_STATIC) $(CK_LIBS)

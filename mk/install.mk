@@ -35,6 +35,7 @@ $(call $1,755,$(bindir),$(BINARIES))
 $(call $1,644,$(libdir)/ck,$(LIBCK))
 $(call $1,755,$(helperdir),$(if $(filter remove,$1),ck-read-hdf5,$(HDF5_HELPER)))
 $(call $1,644,$(includedir)/ck,$(wildcard include/ck/*.h))
+$(call $1,644,$(includedir)/ck/experimental,$(wildcard include/ck/experimental/*.h))
 $(call $1,644,$(includedir),ck.mk)
 $(call $1,644,$(mandir)/man1,$(MAN1))
 $(call $1,644,$(mandir)/man5,$(MAN5))
@@ -65,5 +66,5 @@ install: all
 uninstall:
 	$(call each_installed,remove)
 	rm -f '$(DESTDIR)$(libdir)/ck/libcktensor.so' '$(PC_FILE)'
-	rmdir '$(DESTDIR)$(libdir)/ck' '$(DESTDIR)$(helperdir)' '$(DESTDIR)$(includedir)/ck' \
-		'$(DESTDIR)$(docdir)/docs/formats' '$(DESTDIR)$(docdir)/docs' '$(DESTDIR)$(docdir)' 2>/dev/null || true
+	rmdir '$(DESTDIR)$(libdir)/ck' '$(DESTDIR)$(helperdir)' '$(DESTDIR)$(includedir)/ck/experimental' \
+		'$(DESTDIR)$(includedir)/ck' '$(DESTDIR)$(docdir)/docs/formats' '$(DESTDIR)$(docdir)/docs' '$(DESTDIR)$(docdir)' 2>/dev/null || true

@@ -10,7 +10,7 @@ PEER_PYTHON = $(TEST_ENV) PYTHONPATH=tests/peers:tests/bench PYTHONDONTWRITEBYTE
 $(BUILD)/obj/tests/%.o: WARNINGS := -Wall $(if $(WERROR),-Werror)
 
 # Linked statically, so that they reach what libck hides.
-$(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(LIBCK_STATIC)
+$(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(LLAMA) $(LIBCK_STATIC)
 	@mkdir -p $(@D)
 	$(brief)$(CC) $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ $(CK_LIBS)
 

@@ -44,6 +44,7 @@ typedef enum ck_dtype {
 	CK_MXFP4 = 39,
 	CK_NVFP4 = 40,
 	CK_Q1_0 = 41,
+	CK_Q2_0 = 42,
 	CK_U8 = 128,
 	CK_U16 = 129,
 	CK_U32 = 130,

@@ -47,12 +47,16 @@ CK_API int ck_model_load(ck_model *model, const char *const *paths, size_t count
 CK_API int ck_model_finish(ck_model *model, ck_error *err) CK_MUST_USE;
 /* Each file that the model or a child has opened in turn, then NULL. */
 CK_API const char *ck_model_file(const ck_model *model, size_t index);
+/* The format of the first file loaded into this model: "stream", "gguf", "safetensors" and so on. NULL if none was. */
+CK_API const char *ck_model_format(const ck_model *model);
 
 CK_API ck_meta *ck_model_meta(ck_model *model);
 CK_API size_t ck_model_count(const ck_model *model);
 CK_API const ck_tensor *ck_model_tensor(const ck_model *model, size_t index);
 /* NULL if there is no such tensor. After an edit the first call rebuilds an index, so it counts as an edit. */
 CK_API const ck_tensor *ck_model_find(ck_model *model, const char *name);
+/* ck_model_find, for which no such tensor is an error. */
+CK_API const ck_tensor *ck_model_get(ck_model *model, const char *name, ck_error *err);
 
 /* Editing the list. A tensor that leaves it stays valid. Names must be distinct by the time of writing.
  * `tensor` may belong to this model or a child. A NULL tensor, from an operation that failed, fails again with the

@@ -59,6 +59,8 @@ static int merge(ck_source *source, ck_manifest *into, ck_error *err)
 	for (size_t i = 0; i < ck_source_count(source); i++) {
 		const ck_loaded *loaded = ck_source_at(source, i);
 		const ck_manifest *from = loaded->manifest;
+		if (!into->format)
+			into->format = loaded->format->name;
 		if (from->parts) {
 			into->part = from->part;
 			into->parts = from->parts;

@@ -56,6 +56,7 @@ static const struct traits {
 	BLOCK("mxfp4", CK_MXFP4, 32, 17),
 	BLOCK("nvfp4", CK_NVFP4, 64, 36),
 	BLOCK("q1_0", CK_Q1_0, 128, 18),
+	BLOCK("q2_0", CK_Q2_0, 64, 18),
 };
 
 static const struct traits *traits_of(ck_dtype dtype)

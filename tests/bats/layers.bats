@@ -19,7 +19,7 @@ trespasses() {
 		folders+=("$folder")
 	done < <(grep -E '^\| .(lib/[a-z]+|bin|bin/read-hdf5)/. \|' "$ROOT/docs/architecture.md")
 	equal "$(printf '%s\n' "${folders[@]}" | grep ^lib | sort)" "$(cd "$ROOT" && printf '%s\n' lib/*)"
-	[ -n "$(trespasses lib/plan base)" ]
+	[ -n "$(trespasses lib/op base)" ]
 }
 
 @test "only the codecs use zlib and jsmn" {

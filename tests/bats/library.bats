@@ -25,11 +25,11 @@ cxx() {
 	if [[ $CK_CC == *clang* ]]; then echo clang++; else echo c++; fi
 }
 
-@test "the exported symbols are the listed ones, and the ones that the headers declare" {
+@test "the exported symbols include the released ones, and are the ones that the headers declare" {
 	needs nm
 	nm -D --defined-only "$PREFIX/lib/ck/libcktensor.so" | awk '$3 !~ /^_/ { print $3 }' | LC_ALL=C sort >exported
-	diff "$ROOT/tests/symbols.txt" exported
-	grep -h '^CK_API' "$PREFIX"/include/ck/*.h | sed 's/(.*//; s/.*[ *]//' | LC_ALL=C sort | diff - exported
+	equal "$(LC_ALL=C comm -23 "$ROOT/tests/symbols.txt" exported)" ""
+	grep -rh '^CK_API' "$PREFIX"/include/ck | sed 's/(.*//; s/.*[ *]//' | LC_ALL=C sort | diff - exported
 }
 
 @test "every header stands alone in C and C++, and ck.h has them all" {
@@ -37,7 +37,7 @@ cxx() {
 	for header in "$PREFIX"/include/ck/*.h; do
 		name=${header##*/}
 		echo "#include <ck/$name>" >"alone-$name.c"
-		[ "$name" = ck.h ] || grep -qF "\"ck/$name\"" "$PREFIX/include/ck/ck.h"
+		[[ $name == @(ck|experimental).h ]] || grep -qF "\"ck/$name\"" "$PREFIX/include/ck/ck.h"
 	done
 	${CK_CC:-cc} -std=c99 "${STRICT[@]}" -I"$PREFIX/include" -fsyntax-only alone*.c
 	"$(cxx)" -std=c++11 "${STRICT[@]}" -I"$PREFIX/include" -fsyntax-only -x c++ alone*.c

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "hf/job.h"
+#include "llama/hf/job.h"
 
 static char folder[] = "/tmp/ck-fuzz-hf-XXXXXX";
 static const char *const names[] = { "config.json", "generation_config.json", "modules.json", "README.md" };

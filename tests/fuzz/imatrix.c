@@ -1,5 +1,5 @@
 /* The older importance matrix format. Whatever it accepts must be fit for a quantizer. */
-#include "cast/imatrix.h"
+#include "llama/cast/imatrix.h"
 
 #include <math.h>
 #include <stdlib.h>

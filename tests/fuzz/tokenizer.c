@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/bytes.h"
-#include "hf/tokenizer/tokenizer.h"
+#include "llama/tokenizer/tokenizer.h"
 #include "tensor/meta.h"
 
 enum { ROWS = 320 };

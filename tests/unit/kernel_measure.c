@@ -4,7 +4,7 @@
 
 #include "check.h"
 #include "kernel/half.h"
-#include "kernel/measure.h"
+#include "kernel/measure/measure.h"
 
 enum { LONGEST = 2 * CK_SWEEP_LIMIT + 3 * CK_SWEEP_STEP, TRIALS = 120 };
 

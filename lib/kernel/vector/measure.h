@@ -1,8 +1,8 @@
-/* The loops of measure_sweeps.h. SWEEPS initializes their table. */
+/* The loops of measure/sweeps.h. SWEEPS initializes their table. */
 #ifndef CK_KERNEL_VECTOR_MEASURE_H
 #define CK_KERNEL_VECTOR_MEASURE_H
 
-#include "kernel/measure_sweeps.h"
+#include "kernel/measure/sweeps.h"
 #include "kernel/vector/lanes.h"
 
 typedef double f64v __attribute__((vector_size(VECTOR_BYTES)));

@@ -1,0 +1,79 @@
+#include "op/storable.h"
+
+#include <inttypes.h>
+
+#include "base/bytes.h"
+#include "base/text.h"
+
+/* Narrowest first, and integers before floats. */
+static ck_dtype widened(const ck_writer *writer, ck_dtype dtype)
+{
+	static const ck_dtype candidates[] = { CK_I8, CK_I16, CK_I32, CK_I64, CK_F16, CK_F32, CK_F64 };
+	for (size_t i = 0; i < CK_COUNT(candidates); i++)
+		if (writer->holds(candidates[i]) && ck_dtype_widens(dtype, candidates[i]))
+			return candidates[i];
+	return CK_NO_DTYPE;
+}
+
+static const ck_tensor *refuse(const ck_writer *writer, const ck_tensor *tensor, ck_error *err)
+{
+	const char *dtype = ck_dtype_name(tensor->dtype);
+	ck_dtype_kind kind = ck_dtype_kind_of(tensor->dtype);
+	if (tensor->scale.needed)
+		return ck_op_refuse(tensor, err,
+		                    "%s cannot hold %s with a separate scale: add ck-cast %s, which applies it",
+		                    writer->title, dtype, writer->holds(CK_BF16) ? "bf16" : "f32");
+	if (!ck_dtype_can_cast(tensor->dtype, CK_F32))
+		return ck_op_refuse(tensor, err, "%s cannot hold %s: leave it out with ck-select --exclude",
+		                    writer->title, dtype);
+	if (kind == CK_KIND_FLOAT || kind == CK_KIND_BLOCK)
+		return ck_op_refuse(tensor, err, "%s cannot hold %s: add ck-cast f32", writer->title, dtype);
+	return ck_op_refuse(tensor, err, "%s cannot hold %s: add ck-cast --rule '%s=f32' f32, or ck-select --exclude",
+	                    writer->title, dtype, tensor->name);
+}
+
+static int add_storable(ck_model *copy, const ck_writer *writer, const ck_tensor *tensor, size_t *widenings,
+                        ck_error *err)
+{
+	if (!writer->takes_partial && ck_op_require_data(tensor, err) < 0)
+		return -1;
+	if (!writer->holds || writer->holds(tensor->dtype))
+		return ck_manifest_append(copy->manifest, (ck_tensor *)tensor, err);
+	ck_dtype wider = tensor->scale.needed ? CK_NO_DTYPE : widened(writer, tensor->dtype);
+	widenings[tensor->dtype]++;
+	return ck_model_add(copy, tensor->name,
+	                    wider == CK_NO_DTYPE ? refuse(writer, tensor, err) : ck_op_cast(copy, tensor, wider, err),
+	                    err);
+}
+
+static int copy_storable(const ck_manifest *from, ck_model *copy, const ck_writer *writer, ck_error *err)
+{
+	size_t widenings[CK_DTYPE_LIMIT] = { 0 };
+	if (from->parts > 1 && !writer->takes_partial)
+		return ck_fail(
+			err, "%s: is only part %" PRIu32 " of %" PRIu32 ": the others are missing (give all as files)",
+			from->count && from->tensors[0]->origin ? from->tensors[0]->origin : "the input", from->part,
+			from->parts);
+	for (size_t i = 0; i < ck_meta_count(&from->meta); i++)
+		if (ck_meta_borrow(&copy->manifest->meta, ck_meta_key(&from->meta, i), ck_meta_value(&from->meta, i),
+		                   err) < 0)
+			return -1;
+	for (size_t i = 0; i < from->count; i++)
+		if (add_storable(copy, writer, from->tensors[i], widenings, err) < 0)
+			return -1;
+	for (ck_dtype dtype = 0; dtype < (ck_dtype)CK_DTYPE_LIMIT; dtype++)
+		if (widenings[dtype])
+			ck_note(copy->scope, "%s has no %s: widened %zu tensor%s to %s, exactly", writer->title,
+			        ck_dtype_name(dtype), widenings[dtype], ck_plural(widenings[dtype]),
+			        ck_dtype_name(widened(writer, dtype)));
+	copy->manifest->part = from->part;
+	copy->manifest->parts = from->parts;
+	copy->manifest->fingerprint = from->fingerprint;
+	return ck_manifest_index(copy->manifest, err);
+}
+
+ck_manifest *ck_make_storable(ck_model *model, const ck_writer *writer, ck_error *err)
+{
+	ck_model *copy = ck_model_new_child(model, err);
+	return copy && copy_storable(model->manifest, copy, writer, err) == 0 ? copy->manifest : NULL;
+}

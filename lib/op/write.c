@@ -1,0 +1,194 @@
+/* Joins the runner to a format's writer. */
+#include <unistd.h>
+
+#include "format/stream/stream.h"
+#include "op/runner.h"
+#include "op/storable.h"
+#include "os/draft.h"
+
+typedef struct output {
+	const ck_writer *writer;
+	ck_packer packer;
+	ck_scratch scratch;
+} output;
+
+static int call(int (*step)(ck_packer *, ck_error *), output *out, ck_error *err)
+{
+	return step ? step(&out->packer, err) : 0;
+}
+
+static int begin_tensor(void *context, size_t index, ck_error *err)
+{
+	output *out = context;
+	out->packer.crc = 0;
+	return out->writer->begin_tensor ? out->writer->begin_tensor(&out->packer, index, err) : 0;
+}
+
+static int end_tensor(void *context, size_t index, ck_error *err)
+{
+	output *out = context;
+	return out->writer->end_tensor ? out->writer->end_tensor(&out->packer, index, err) : 0;
+}
+
+static int frame(output *out, size_t index, uint64_t offset, uint64_t *size, ck_error *err)
+{
+	return out->writer->frame ? out->writer->frame(&out->packer, index, offset, size, err) : 0;
+}
+
+static int take(void *context, size_t index, uint64_t offset, const void *data, size_t size, uint32_t crc,
+                ck_error *err)
+{
+	output *out = context;
+	if (out->packer.wants_crc)
+		out->packer.crc = ck_crc_join(CK_CRC32, out->packer.crc, crc, size);
+	for (uint64_t done = 0, run; done < size; done += run) {
+		run = size - done;
+		if (frame(out, index, offset + done, &run, err) < 0 ||
+		    ck_sink_write(out->packer.sink, (const char *)data + done, run, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int pass_run(output *out, ck_blob *blob, uint64_t offset, uint64_t size, ck_error *err)
+{
+	uint64_t done, step;
+	if (ck_blob_send(blob, offset, size, out->packer.sink, &done, err) < 0)
+		return -1;
+	for (; done < size; done += step) {
+		step = ck_min(size - done, CK_PIECE_BYTES);
+		out->scratch.depth = 0;
+		void *buffer = ck_scratch_take(&out->scratch, step, err);
+		if (!buffer || ck_blob_read(blob, offset + done, step, buffer, &out->scratch, err) < 0 ||
+		    ck_sink_write(out->packer.sink, buffer, step, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int pass(void *context, size_t index, uint64_t offset, uint64_t size, ck_error *err)
+{
+	output *out = context;
+	for (uint64_t done = 0, run; done < size; done += run) {
+		run = size - done;
+		if (frame(out, index, offset + done, &run, err) < 0 ||
+		    pass_run(out, out->packer.manifest->tensors[index]->data, offset + done, run, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static bool has_payload(const ck_manifest *manifest)
+{
+	for (size_t i = 0; i < manifest->count; i++)
+		if (manifest->tensors[i]->data && manifest->tensors[i]->bytes)
+			return true;
+	return false;
+}
+
+static size_t sink_count(const ck_packer *packer)
+{
+	return packer->sinks.size / sizeof(ck_sink *);
+}
+
+static ck_sink *sink_at(const ck_packer *packer, size_t index)
+{
+	return ((ck_sink **)packer->sinks.data)[index];
+}
+
+/* Everything is written before anything is named, so a full disk replaces no file. */
+static int commit(ck_packer *packer, ck_error *err)
+{
+	for (size_t i = 0; i < sink_count(packer); i++)
+		if (ck_sink_flush(sink_at(packer, i), err) < 0)
+			return -1;
+	for (size_t i = 0; i < sink_count(packer); i++)
+		if (ck_sink_commit(sink_at(packer, i), err) < 0)
+			return -1;
+	return 0;
+}
+
+static int pack(ck_model *model, output *out, ck_error *err)
+{
+	ck_packer *packer = &out->packer;
+	packer->manifest = ck_make_storable(model, out->writer, err);
+	if (!packer->manifest || call(out->writer->arrange, out, err) < 0)
+		return -1;
+	/* Without a payload to hold back, the header alone would load. */
+	if (!has_payload(packer->manifest) && ck_model_finish(model, err) < 0)
+		return -1;
+	ck_blob **blobs = ck_blobs_of(packer->manifest, err);
+	if (!blobs || call(out->writer->begin, out, err) < 0 || (packer->sink && ck_sink_flush(packer->sink, err) < 0))
+		return -1;
+	ck_consumer consumer = {
+		begin_tensor, take, packer->wants_crc ? NULL : pass, end_tensor, packer->wants_crc, out
+	};
+	if (ck_run(model, blobs, packer->manifest->count, &consumer, err) < 0 || call(out->writer->end, out, err) < 0)
+		return -1;
+	return commit(packer, err);
+}
+
+static const ck_writer *find_writer(const char *name)
+{
+	static const ck_writer *const writers[] = { &ck_writer_stream,      &ck_writer_raw, &ck_writer_gguf,
+		                                    &ck_writer_safetensors, &ck_writer_pt,  &ck_writer_npz,
+		                                    &ck_writer_fdl };
+	for (size_t i = 0; i < CK_COUNT(writers); i++)
+		if (strcmp(writers[i]->name, name) == 0)
+			return writers[i];
+	return NULL;
+}
+
+static int open_output(output *out, int fd, ck_error *err)
+{
+	ck_packer *packer = &out->packer;
+	if (packer->split_bytes && !out->writer->splits)
+		return ck_fail_usage(err, "%s cannot be split", out->writer->title);
+	if (packer->split_bytes)
+		return packer->path ? 0 : ck_fail_usage(err, "split output needs a path (-o)");
+	if (packer->path)
+		return ck_packer_next_file(packer, packer->path, err);
+	return ck_packer_use_sink(packer, ck_sink_on(fd, fd == STDOUT_FILENO ? "standard output" : "output", err), err);
+}
+
+static int write_model(ck_model *model, const char *format, const char *path, int fd, ck_error *err)
+{
+	output out = { .writer = find_writer(format),
+		       .packer = { .scope = model->scope,
+		                   .path = path,
+		                   .split_bytes = model->settings.split_bytes,
+		                   .checksum = model->settings.checksum || model->manifest->checksummed } };
+	if (!out.writer)
+		return ck_fail_usage(err, "cannot write the format '%s'", format);
+	int status = open_output(&out, fd, err) < 0 ? -1 : pack(model, &out, err);
+	if (status < 0 && out.writer->interrupt)
+		out.writer->interrupt(&out.packer);
+	for (size_t i = 0; i < sink_count(&out.packer); i++)
+		ck_sink_free(sink_at(&out.packer, i));
+	void (*last_step)(ck_packer *) = status < 0 ? out.writer->abort : out.writer->committed;
+	if (last_step)
+		last_step(&out.packer);
+	ck_buffer_free(&out.packer.sinks);
+	ck_scratch_free(&out.scratch);
+	return status;
+}
+
+int ck_model_save(ck_model *model, const char *format, const char *path, ck_error *err)
+{
+	return write_model(model, format, path, -1, err);
+}
+
+int ck_model_write(ck_model *model, const char *format, int fd, ck_error *err)
+{
+	return write_model(model, format, NULL, fd, err);
+}
+
+void ck_stream_abort(int fd)
+{
+	ck_stream_write_abort(fd);
+}
+
+void ck_remove_temporaries(void)
+{
+	ck_drafts_remove();
+}
