@@ -27,6 +27,7 @@ CK_BLOCK(mxfp4, 17, uint8_t exponent; uint8_t nibbles[16];);
 
 /* 64 and 128 elements. */
 CK_BLOCK(nvfp4, 36, uint8_t scales[4]; uint8_t nibbles[32];);
+CK_BLOCK(q2_0, 18, uint16_t scale; uint8_t fours[16];); /* four consecutive elements a byte, low bits first */
 CK_BLOCK(q1_0, 18, uint16_t scale; uint8_t signs[16];);
 
 /* 256 elements, in sub-blocks of 16 or 32 whose small `scales` multiply the block's. Bit j of high[i] belongs to
@@ -53,6 +54,15 @@ CK_BLOCK(iq2_xs, 74, uint16_t scale, points_and_signs[32]; uint8_t scales[8];);
 CK_BLOCK(iq2_s, 82, uint16_t scale; uint8_t points[32], signs[32], points_high[8], scales[8];);
 CK_BLOCK(iq3_xxs, 98, uint16_t scale; uint8_t points[64]; uint32_t signs_and_scale[8];);
 CK_BLOCK(iq3_s, 110, uint16_t scale; uint8_t points[64], points_high[8], signs[32], scales[4];);
+
+/* The f16 scale of iq1_m, which is split over the top nibbles of its four `scales`. */
+static inline uint16_t ck_iq1_m_scale(const ck_block_iq1_m *block)
+{
+	unsigned scale = 0;
+	for (unsigned i = 0; i < 4; i++)
+		scale |= (unsigned)(block->scales[i] >> 12) << 4 * i;
+	return (uint16_t)scale;
+}
 
 /* What a nibble of iq4_nl or iq4_xs stands for. From ggml (MIT licence). */
 static const int8_t ck_iq4_levels[16] = { -127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113 };

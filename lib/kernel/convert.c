@@ -2,6 +2,7 @@
  */
 #include "kernel/convert.h"
 
+#include "ck/experimental/quantize.h"
 #include "kernel/blocks.h"
 #include "kernel/kernels.h"
 #include "kernel/wide.h"
@@ -14,7 +15,13 @@ static bool is_integer(ck_dtype dtype)
 	return kind == CK_KIND_SIGNED || kind == CK_KIND_UNSIGNED || kind == CK_KIND_BOOL;
 }
 
-bool ck_dtype_can_cast(ck_dtype from, ck_dtype to)
+/* Matches ggml_quantize_requires_imatrix. */
+bool ck_dtype_needs_importance(ck_dtype dtype)
+{
+	return dtype == CK_IQ1_S || dtype == CK_IQ2_XXS || dtype == CK_IQ2_XS;
+}
+
+bool ck_dtype_can_quantize(ck_dtype from, ck_dtype to)
 {
 	if (!ck_dtype_name(from) || !ck_dtype_name(to))
 		return false;
@@ -23,6 +30,11 @@ bool ck_dtype_can_cast(ck_dtype from, ck_dtype to)
 	const ck_kernels *kernels = ck_kernels_active();
 	return (kernels->decode[from] || from == CK_F64 || is_integer(from)) &&
 	       (kernels->encode[to] || kernels->search[to] || to == CK_F64);
+}
+
+bool ck_dtype_can_cast(ck_dtype from, ck_dtype to)
+{
+	return ck_dtype_can_quantize(from, to) && (from == to || !ck_dtype_needs_importance(to));
 }
 
 static uint32_t overflow_bits(ck_dtype to)
@@ -66,7 +78,12 @@ static scale_fields scale_fields_of(ck_dtype dtype)
 {
 	switch (dtype) {
 	case CK_MXFP4:
+	case CK_NVFP4:
 		return (scale_fields){ 0, 0 };
+	case CK_TQ1_0:
+		return (scale_fields){ offsetof(ck_block_tq1_0, scale), 1 };
+	case CK_TQ2_0:
+		return (scale_fields){ offsetof(ck_block_tq2_0, scale), 1 };
 	case CK_Q2_K:
 		return (scale_fields){ offsetof(ck_block_q2_k, scale), 2 };
 	case CK_Q3_K:
@@ -88,9 +105,12 @@ static ck_convert_status check_scales(ck_dtype dtype, const uint8_t *blocks, siz
 	scale_fields fields = scale_fields_of(dtype);
 	size_t stride = ck_dtype_block_bytes(dtype), size = ck_dtype_span(dtype, count);
 	for (size_t field = 0; field < fields.count; field++)
-		for (size_t at = fields.offset + 2 * field; at < size; at += stride)
-			if ((ck_load16(blocks + at) & CK_F16_INFINITY) == CK_F16_INFINITY)
+		for (size_t at = fields.offset + 2 * field; at < size; at += stride) {
+			uint16_t scale = dtype == CK_IQ1_M ? ck_iq1_m_scale((const ck_block_iq1_m *)(blocks + at))
+			                                   : ck_load16(blocks + at);
+			if ((scale & CK_F16_INFINITY) == CK_F16_INFINITY)
 				return CK_CONVERT_OVERFLOW;
+		}
 	return CK_CONVERTED;
 }
 

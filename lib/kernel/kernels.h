@@ -9,7 +9,7 @@
 /* An encoder of a block type may assume that its input is finite. */
 typedef void ck_encoder(void *out, const float *in, size_t count);
 /* An encoder that finds its scales by trial. `importance` has one weight for each column; it may be NULL for a type
- * that has no plain encoder. */
+ * that has no plain encoder, unless ck_dtype_needs_importance. */
 typedef void ck_search(ck_dtype to, void *out, const float *in, size_t rows, size_t row_length,
                        const float *importance);
 typedef void ck_decoder(float *out, const void *in, size_t count);

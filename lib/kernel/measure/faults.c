@@ -61,15 +61,6 @@ static bool bad_f16(uint32_t bits)
 	return (bits & CK_F16_INFINITY) == CK_F16_INFINITY;
 }
 
-/* The f16 is dealt out over the top bits of the four small scales. */
-static uint32_t iq1_m_scale(const ck_block_iq1_m *block)
-{
-	uint32_t scale = 0;
-	for (unsigned i = 0; i < 4; i++)
-		scale |= (uint32_t)(block->scales[i] >> 12) << 4 * i;
-	return scale;
-}
-
 static bool bad_block(ck_dtype dtype, const char *block, size_t size)
 {
 	switch (dtype) {
@@ -87,7 +78,7 @@ static bool bad_block(ck_dtype dtype, const char *block, size_t size)
 	case CK_TQ2_0:
 		return bad_f16(ck_load16(block + size - 2));
 	case CK_IQ1_M:
-		return bad_f16(iq1_m_scale((const ck_block_iq1_m *)block));
+		return bad_f16(ck_iq1_m_scale((const ck_block_iq1_m *)block));
 	case CK_Q8_K:
 		return (ck_load32(block) & CK_F32_INFINITY) == CK_F32_INFINITY;
 	case CK_MXFP4:

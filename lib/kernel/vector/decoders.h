@@ -121,6 +121,20 @@ static void decode_q1_0(float *out, const void *in, size_t count)
 	}
 }
 
+static void decode_q2_0(float *out, const void *in, size_t count)
+{
+	const i8x16 own_byte = { 0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3 };
+	const i8x16 low_bit = (i8x16)((u32x4){ 0 } + 0x40100401), high_bit = (i8x16)((u32x4){ 0 } + 0x80200802);
+	EACH_BLOCK(q2_0, 64)
+	{
+		float scale = from_f16(block->scale);
+		for (size_t part = 0; part < 4; part++) {
+			i8x16 bytes = look_up(load_bytes(block->fours), own_byte + (int8_t)(4 * part));
+			put(out + 16 * part, ((bytes & low_bit) == 0) + (((bytes & high_bit) != 0) & 2), scale);
+		}
+	}
+}
+
 static void decode_q2_k(float *out, const void *in, size_t count)
 {
 	EACH_BLOCK(q2_k, 256)
@@ -323,6 +337,7 @@ static void add_decoders(ck_kernels *kernels)
 	kernels->decode[CK_Q5_1] = decode_q5_1;
 	kernels->decode[CK_Q8_0] = decode_q8_0;
 	kernels->decode[CK_Q1_0] = decode_q1_0;
+	kernels->decode[CK_Q2_0] = decode_q2_0;
 	kernels->decode[CK_Q2_K] = decode_q2_k;
 	kernels->decode[CK_Q3_K] = decode_q3_k;
 	kernels->decode[CK_Q4_K] = decode_q4_k;
