@@ -53,6 +53,10 @@ typedef enum ck_dtype {
 	CK_F8_E4M3 = 133, /* the "fn" variant: no infinities */
 	CK_F8_E5M2 = 134,
 	CK_C64 = 135,
+	CK_E8M0 = 136, /* the power of two 2^(byte - 127), or NaN for 255: the scales of the MX formats */
+	/* Stands for any type or layout that ck cannot read. The tensor has a name and a shape, but is never present.
+	 */
+	CK_OPAQUE = 137,
 } ck_dtype;
 
 typedef enum ck_dtype_kind {
@@ -63,16 +67,17 @@ typedef enum ck_dtype_kind {
 	CK_KIND_BOOL,
 	CK_KIND_COMPLEX,
 	CK_KIND_BLOCK, /* quantized: a run of elements of one row shares its scales */
+	CK_KIND_OPAQUE,
 } ck_dtype_kind;
 
 /* In lower case; NULL for a number that is no dtype. */
 CK_API const char *ck_dtype_name(ck_dtype dtype);
-/* Takes either case; CK_NO_DTYPE for an unknown name. */
+/* Takes either case, and fp32, fp16 and fp8 (which is f8_e4m3); CK_NO_DTYPE for an unknown name. */
 CK_API ck_dtype ck_dtype_parse(const char *name);
 /* Every dtype in turn, then CK_NO_DTYPE. */
 CK_API ck_dtype ck_dtype_at(size_t index);
 CK_API ck_dtype_kind ck_dtype_kind_of(ck_dtype dtype);
-/* A plain type's block is one element. Both are 0 for a number that is no dtype. */
+/* A plain type's block is one element. Both are 0 for a number that is no dtype; CK_OPAQUE takes 0 bytes. */
 CK_API size_t ck_dtype_block_elements(ck_dtype dtype);
 CK_API size_t ck_dtype_block_bytes(ck_dtype dtype);
 /* Whether ck_op_cast goes from one to the other. */

@@ -4,6 +4,8 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "format/formats.h"
+#include "format/gguf/gguf.h"
 
 /* Narrowest first, and integers before floats. */
 static ck_dtype widened(const ck_writer *writer, ck_dtype dtype)
@@ -32,12 +34,19 @@ static const ck_tensor *refuse(const ck_writer *writer, const ck_tensor *tensor,
 	                    writer->title, dtype, tensor->name);
 }
 
+static bool holds(const ck_writer *writer, const ck_meta *meta, const ck_tensor *tensor)
+{
+	if (writer == &ck_writer_gguf && tensor->dtype == CK_F8_E4M3)
+		return !tensor->scale.needed && ck_gguf_keeps_fp8(meta);
+	return !writer->holds || writer->holds(tensor->dtype);
+}
+
 static int add_storable(ck_model *copy, const ck_writer *writer, const ck_tensor *tensor, size_t *widenings,
                         ck_error *err)
 {
 	if (!writer->takes_partial && ck_op_require_data(tensor, err) < 0)
 		return -1;
-	if (!writer->holds || writer->holds(tensor->dtype))
+	if (holds(writer, &copy->manifest->meta, tensor))
 		return ck_manifest_append(copy->manifest, (ck_tensor *)tensor, err);
 	ck_dtype wider = tensor->scale.needed ? CK_NO_DTYPE : widened(writer, tensor->dtype);
 	widenings[tensor->dtype]++;

@@ -23,6 +23,9 @@ static int keep_loaded(ck_source *source, ck_reader *reader, const ck_format *fo
 		return ck_context(err, "%s", reader->name);
 	for (size_t i = 0; i < reader->manifest->count; i++) {
 		const ck_tensor *tensor = reader->manifest->tensors[i];
+		if (tensor->data && tensor->dtype == CK_OPAQUE)
+			return ck_fail(err, "%s: tensor '%s': is opaque, so it cannot have data", reader->name,
+			               tensor->name);
 		if (tensor->data && !tensor->data->file_label) {
 			tensor->data->file_label = reader->name;
 			tensor->data->tensor_label = tensor->name;

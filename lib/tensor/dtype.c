@@ -4,31 +4,37 @@
 
 #include "base/bytes.h"
 
+enum { NOT_IN_GGML = -1 };
+
 static const struct traits {
 	char name[8];
-	uint8_t number, kind;
+	uint8_t number;
+	int8_t ggml;
+	uint8_t kind;
 	uint16_t elements, bytes;
 	uint8_t digits, exponent_bits; /* of a plain type: the bits of magnitude that it holds exactly, and its range */
 } table[] = {
-	{ "f64", CK_F64, CK_KIND_FLOAT, 1, 8, 53, 11 },
-	{ "f32", CK_F32, CK_KIND_FLOAT, 1, 4, 24, 8 },
-	{ "f16", CK_F16, CK_KIND_FLOAT, 1, 2, 11, 5 },
-	{ "bf16", CK_BF16, CK_KIND_FLOAT, 1, 2, 8, 8 },
-	{ "f8_e4m3", CK_F8_E4M3, CK_KIND_FLOAT, 1, 1, 4, 4 },
-	{ "f8_e5m2", CK_F8_E5M2, CK_KIND_FLOAT, 1, 1, 3, 5 },
-	{ "i8", CK_I8, CK_KIND_SIGNED, 1, 1, 7, 0 },
-	{ "i16", CK_I16, CK_KIND_SIGNED, 1, 2, 15, 0 },
-	{ "i32", CK_I32, CK_KIND_SIGNED, 1, 4, 31, 0 },
-	{ "i64", CK_I64, CK_KIND_SIGNED, 1, 8, 63, 0 },
-	{ "u8", CK_U8, CK_KIND_UNSIGNED, 1, 1, 8, 0 },
-	{ "u16", CK_U16, CK_KIND_UNSIGNED, 1, 2, 16, 0 },
-	{ "u32", CK_U32, CK_KIND_UNSIGNED, 1, 4, 32, 0 },
-	{ "u64", CK_U64, CK_KIND_UNSIGNED, 1, 8, 64, 0 },
-	{ "bool", CK_BOOL, CK_KIND_BOOL, 1, 1, 1, 0 },
-	{ "c64", CK_C64, CK_KIND_COMPLEX, 1, 8, 0, 0 },
+	{ "f64", CK_F64, 28, CK_KIND_FLOAT, 1, 8, 53, 11 },
+	{ "f32", CK_F32, 0, CK_KIND_FLOAT, 1, 4, 24, 8 },
+	{ "f16", CK_F16, 1, CK_KIND_FLOAT, 1, 2, 11, 5 },
+	{ "bf16", CK_BF16, 30, CK_KIND_FLOAT, 1, 2, 8, 8 },
+	{ "f8_e4m3", CK_F8_E4M3, 43, CK_KIND_FLOAT, 1, 1, 4, 4 },
+	{ "f8_e5m2", CK_F8_E5M2, NOT_IN_GGML, CK_KIND_FLOAT, 1, 1, 3, 5 },
+	{ "e8m0", CK_E8M0, NOT_IN_GGML, CK_KIND_FLOAT, 1, 1, 0, 8 },
+	{ "i8", CK_I8, 24, CK_KIND_SIGNED, 1, 1, 7, 0 },
+	{ "i16", CK_I16, 25, CK_KIND_SIGNED, 1, 2, 15, 0 },
+	{ "i32", CK_I32, 26, CK_KIND_SIGNED, 1, 4, 31, 0 },
+	{ "i64", CK_I64, 27, CK_KIND_SIGNED, 1, 8, 63, 0 },
+	{ "u8", CK_U8, NOT_IN_GGML, CK_KIND_UNSIGNED, 1, 1, 8, 0 },
+	{ "u16", CK_U16, NOT_IN_GGML, CK_KIND_UNSIGNED, 1, 2, 16, 0 },
+	{ "u32", CK_U32, NOT_IN_GGML, CK_KIND_UNSIGNED, 1, 4, 32, 0 },
+	{ "u64", CK_U64, NOT_IN_GGML, CK_KIND_UNSIGNED, 1, 8, 64, 0 },
+	{ "bool", CK_BOOL, NOT_IN_GGML, CK_KIND_BOOL, 1, 1, 1, 0 },
+	{ "c64", CK_C64, NOT_IN_GGML, CK_KIND_COMPLEX, 1, 8, 0, 0 },
+	{ "opaque", CK_OPAQUE, NOT_IN_GGML, CK_KIND_OPAQUE, 1, 0, 0, 0 },
 #define BLOCK(name, number, elements, bytes)                                                                           \
 	{                                                                                                              \
-		name, number, CK_KIND_BLOCK, elements, bytes, 0, 0                                                     \
+		name, number, number, CK_KIND_BLOCK, elements, bytes, 0, 0                                             \
 	}
 	BLOCK("q4_0", CK_Q4_0, 32, 18),
 	BLOCK("q4_1", CK_Q4_1, 32, 20),
@@ -76,6 +82,13 @@ const char *ck_dtype_name(ck_dtype dtype)
 
 ck_dtype ck_dtype_parse(const char *name)
 {
+	static const struct {
+		char name[5];
+		uint8_t number;
+	} aliases[] = { { "fp32", CK_F32 }, { "fp16", CK_F16 }, { "fp8", CK_F8_E4M3 } };
+	for (size_t i = 0; i < CK_COUNT(aliases); i++)
+		if (strcasecmp(aliases[i].name, name) == 0)
+			return aliases[i].number;
 	for (size_t i = 0; i < CK_COUNT(table); i++)
 		if (strcasecmp(table[i].name, name) == 0)
 			return table[i].number;
@@ -105,6 +118,20 @@ size_t ck_dtype_block_bytes(ck_dtype dtype)
 ck_dtype ck_dtype_from_number(uint64_t number)
 {
 	return number < CK_DTYPE_LIMIT && ck_dtype_name((ck_dtype)number) ? (ck_dtype)number : CK_NO_DTYPE;
+}
+
+ck_dtype ck_dtype_from_ggml(uint64_t number)
+{
+	for (size_t i = 0; i < CK_COUNT(table); i++)
+		if (table[i].ggml != NOT_IN_GGML && (uint64_t)table[i].ggml == number)
+			return table[i].number;
+	return CK_NO_DTYPE;
+}
+
+int ck_dtype_ggml_number(ck_dtype dtype)
+{
+	const struct traits *traits = traits_of(dtype);
+	return traits->kind == CK_KIND_NONE ? NOT_IN_GGML : traits->ggml;
 }
 
 uint64_t ck_dtype_span(ck_dtype dtype, uint64_t elements)

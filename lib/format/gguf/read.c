@@ -147,7 +147,7 @@ static int read_description(ck_scanner *in, description *out, ck_error *err)
 	uint64_t type;
 	if (ck_scan_uint(in, 4, &type, err) < 0 || ck_scan_uint(in, 8, &out->offset, err) < 0)
 		return -1;
-	out->dtype = type < CK_GGML_DTYPE_LIMIT ? ck_dtype_from_number(type) : CK_NO_DTYPE;
+	out->dtype = ck_dtype_from_ggml(type);
 	if (out->dtype == CK_NO_DTYPE)
 		return ck_fail(err, "unknown dtype %" PRIu64 " (one that ggml has removed, a newer one, or a fork's)",
 		               type);
@@ -161,6 +161,10 @@ static int read_tensor(ck_reader *reader, ck_scanner *in, ck_buffer *name, exten
 	description found;
 	if (read_description(in, &found, err) < 0)
 		return ck_context(err, "tensor '%s'", ck_buffer_text(name));
+	ck_meta *meta = &reader->manifest->meta;
+	if (found.dtype == CK_F8_E4M3 && !ck_gguf_keeps_fp8(meta) &&
+	    ck_meta_set_uint(meta, CK_GGUF_KEEP_FP8, CK_VALUE_U8, 1, err) < 0)
+		return -1;
 	out->offset = found.offset;
 	out->tensor = ck_reader_add(reader, name->data, name->size, found.dtype, found.rank, found.shape, err);
 	return out->tensor ? 0 : -1;

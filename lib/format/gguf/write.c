@@ -12,7 +12,7 @@ typedef struct gguf_state {
 
 static bool holds(ck_dtype dtype)
 {
-	return (int)dtype < CK_GGML_DTYPE_LIMIT;
+	return ck_dtype_ggml_number(dtype) >= 0;
 }
 
 static void put_string(ck_buffer *out, const char *text)
@@ -80,7 +80,7 @@ static int write_header(ck_packer *packer, size_t first, ck_buffer *text, ck_err
 		ck_put_uint(text, tensor->rank, 4);
 		for (size_t axis = tensor->rank; axis--;)
 			ck_put_uint(text, tensor->shape[axis], 8);
-		ck_put_uint(text, (uint64_t)tensor->dtype, 4);
+		ck_put_uint(text, (uint64_t)ck_dtype_ggml_number(tensor->dtype), 4);
 		ck_put_uint(text, offset, 8);
 		offset += padded_bytes(state, tensor);
 		if (write_out(packer, text, err) < 0)
@@ -121,6 +121,7 @@ static int arrange(ck_packer *packer, ck_error *err)
 	if (!state || ck_gguf_alignment(meta, &state->alignment, err) < 0)
 		return -1;
 	ck_gguf_drop_split_keys(meta);
+	ck_meta_remove(meta, CK_GGUF_KEEP_FP8);
 	if (ck_meta_get(meta, CK_GGUF_ALIGNMENT).type == CK_VALUE_NONE)
 		return 0;
 	return ck_meta_set_uint(meta, CK_GGUF_ALIGNMENT, CK_VALUE_U32, state->alignment, err); /* ggml takes no other */

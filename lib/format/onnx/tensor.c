@@ -37,7 +37,7 @@ static const struct {
 	[17] = { "", CK_F8_E4M3, INT32_DATA }, [18] = { .refused = "FLOAT8E4M3FNUZ" },
 	[19] = { "", CK_F8_E5M2, INT32_DATA }, [20] = { .refused = "FLOAT8E5M2FNUZ" },
 	[21] = { .refused = "UINT4" },         [22] = { .refused = "INT4" },
-	[23] = { .refused = "FLOAT4E2M1" },    [24] = { .refused = "FLOAT8E8M0" },
+	[23] = { .refused = "FLOAT4E2M1" },    [24] = { "", CK_E8M0, INT32_DATA },
 	[25] = { .refused = "UINT2" },         [26] = { .refused = "INT2" },
 };
 

@@ -22,6 +22,7 @@ static const torch_type types[] = {
 	{ "uint64", "", CK_U64, 8 },
 	{ "float8_e4m3fn", "", CK_F8_E4M3, 1 },
 	{ "float8_e5m2", "", CK_F8_E5M2, 1 },
+	{ "float8_e8m0fnu", "", CK_E8M0, 1 },
 	/* A legacy file cannot be read past these without their widths. */
 	{ "complex128", "ComplexDouble", CK_NO_DTYPE, 16 },
 	{ "qint8", "QInt8", CK_NO_DTYPE, 1 },

@@ -7,7 +7,7 @@
 #include "ck/dtype.h"
 
 typedef struct torch_type {
-	char name[14];    /* torch.NAME */
+	char name[16];    /* torch.NAME */
 	char storage[14]; /* torch.NAMEStorage; "" for a type that is saved in an untyped storage */
 	int16_t dtype;    /* CK_NO_DTYPE if ck lacks it */
 	uint8_t width;

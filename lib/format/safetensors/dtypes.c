@@ -9,6 +9,7 @@ static const struct {
 	{ "F8_E4M3", CK_F8_E4M3 }, { "F8_E5M2", CK_F8_E5M2 }, { "I8", CK_I8 },     { "I16", CK_I16 },
 	{ "I32", CK_I32 },         { "I64", CK_I64 },         { "U8", CK_U8 },     { "U16", CK_U16 },
 	{ "U32", CK_U32 },         { "U64", CK_U64 },         { "BOOL", CK_BOOL }, { "C64", CK_C64 },
+	{ "F8_E8M0", CK_E8M0 },
 };
 
 const char *ck_safetensors_dtype_name(ck_dtype dtype)
