@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 #include "kernel/convert.h"
-#include "op/model.h"
+#include "op/packed.h"
 
 enum { WINDOW = 1024, LARGEST_FP8 = 57344 };
 
@@ -161,4 +161,9 @@ const ck_tensor *ck_apply_scale(ck_scope *scope, const ck_tensor *weight, ck_err
 	self->blob.tensor_label = weight->name;
 	result->data = &self->blob;
 	return result;
+}
+
+const ck_tensor *ck_cast_input(ck_scope *scope, const ck_tensor *in, ck_dtype dtype, ck_error *err)
+{
+	return in && in->scale.needed && in->dtype != dtype ? ck_apply_scale(scope, in, err) : in;
 }

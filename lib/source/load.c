@@ -65,6 +65,7 @@ static int merge(ck_source *source, ck_manifest *into, ck_error *err)
 			into->part = from->part;
 			into->parts = from->parts;
 			into->fingerprint = from->fingerprint;
+			into->provenance = from->provenance;
 		}
 		into->checksummed = into->checksummed || from->checksummed;
 		if (merge_metadata(source, loaded, &into->meta, err) < 0 || merge_tensors(from, into, err) < 0)

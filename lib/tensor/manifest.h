@@ -20,8 +20,9 @@ typedef struct ck_manifest {
 	/* Part `part` (from 1) of `parts`, or both 0. `fingerprint` is the same in all parts of one model. */
 	uint32_t part, parts;
 	uint64_t fingerprint;
-	bool checksummed;   /* came from a stream with checksums */
-	const char *format; /* of the first file merged into it */
+	struct ck_provenance *provenance; /* of a part; see blob/provenance.h. May be NULL */
+	bool checksummed;                 /* came from a stream with checksums */
+	const char *format;               /* of the first file merged into it */
 } ck_manifest;
 
 /* Lives until `arena` is freed. */
