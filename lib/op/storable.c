@@ -21,7 +21,7 @@ static const ck_tensor *refuse(const ck_writer *writer, const ck_tensor *tensor,
 {
 	const char *dtype = ck_dtype_name(tensor->dtype);
 	ck_dtype_kind kind = ck_dtype_kind_of(tensor->dtype);
-	if (tensor->scale.needed)
+	if (ck_tensor_needs_scale(tensor))
 		return ck_op_refuse(tensor, err,
 		                    "%s cannot hold %s with a separate scale: add ck-cast %s, which applies it",
 		                    writer->title, dtype, writer->holds(CK_BF16) ? "bf16" : "f32");
@@ -37,18 +37,18 @@ static const ck_tensor *refuse(const ck_writer *writer, const ck_tensor *tensor,
 static bool holds(const ck_writer *writer, const ck_meta *meta, const ck_tensor *tensor)
 {
 	if (writer == &ck_writer_gguf && tensor->dtype == CK_F8_E4M3)
-		return !tensor->scale.needed && ck_gguf_keeps_fp8(meta);
+		return !ck_tensor_needs_scale(tensor) && ck_gguf_keeps_fp8(meta);
 	return !writer->holds || writer->holds(tensor->dtype);
 }
 
 static int add_storable(ck_model *copy, const ck_writer *writer, const ck_tensor *tensor, size_t *widenings,
                         ck_error *err)
 {
-	if (!writer->takes_partial && ck_op_require_data(tensor, err) < 0)
+	if ((!writer->takes_partial || tensor->dtype == CK_OPAQUE) && ck_op_require_data(tensor, err) < 0)
 		return -1;
 	if (holds(writer, &copy->manifest->meta, tensor))
 		return ck_manifest_append(copy->manifest, (ck_tensor *)tensor, err);
-	ck_dtype wider = tensor->scale.needed ? CK_NO_DTYPE : widened(writer, tensor->dtype);
+	ck_dtype wider = ck_tensor_needs_scale(tensor) ? CK_NO_DTYPE : widened(writer, tensor->dtype);
 	widenings[tensor->dtype]++;
 	return ck_model_add(copy, tensor->name,
 	                    wider == CK_NO_DTYPE ? refuse(writer, tensor, err) : ck_op_cast(copy, tensor, wider, err),
