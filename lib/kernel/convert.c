@@ -114,13 +114,13 @@ static ck_convert_status check_scales(ck_dtype dtype, const uint8_t *blocks, siz
 	return CK_CONVERTED;
 }
 
-/* No block with an f16 scale holds a value past 2^28. Far past it a search breaks down, and leaves finite scales. */
+/* Only mxfp4 holds a value past 2^28. Far past it a search breaks down, and leaves finite scales. */
 static ck_convert_status check_quantizable(const ck_kernels *kernels, ck_dtype to, const float *in, size_t count)
 {
 	uint32_t peak = kernels->peak(in, count);
 	if (peak >= CK_F32_INFINITY)
 		return CK_CONVERT_NOT_FINITE;
-	return scale_fields_of(to).count && peak > ck_f32_bits(0x1p29F) ? CK_CONVERT_OVERFLOW : CK_CONVERTED;
+	return to != CK_MXFP4 && peak > ck_f32_bits(0x1p29F) ? CK_CONVERT_OVERFLOW : CK_CONVERTED;
 }
 
 static ck_convert_status encode_checked(const ck_kernels *kernels, ck_dtype to, void *out, const float *in,

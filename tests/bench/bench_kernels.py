@@ -11,7 +11,7 @@ from peers import ck_internals, ggml, ggml_quantize, ggml_type
 
 COUNT, ROW = 1 << 21, 1024
 FRAME = 1 << 16  # elements in a call that stays in cache, as a frame of the stream does
-TARGETS = {"q8_0": 12, "q4_0": 3, "q4_1": 3, "q5_0": 3, "q5_1": 3}
+TARGETS = {name: 3 for name in ENCODERS if name != "mxfp4"} | {"q8_0": 12}
 
 
 def aligned(data):

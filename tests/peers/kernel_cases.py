@@ -7,9 +7,9 @@ import numpy as np
 
 from peers import ck_internals, ggml, ggml_dequantize, ggml_type, model_folder
 
-ENCODERS = ["q8_0", "q4_0", "q4_1", "q5_0", "q5_1", "mxfp4"]
+ENCODERS = ["q8_0", "q4_0", "q4_1", "q5_0", "q5_1", "mxfp4", "tq1_0", "tq2_0", "q1_0", "q2_0", "nvfp4"]
 DECODERS = [
-    *ENCODERS,
+    *["q8_0", "q4_0", "q4_1", "q5_0", "q5_1", "mxfp4"],
     *["q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "q8_k", "iq4_nl", "iq4_xs", "tq1_0", "tq2_0", "nvfp4", "q1_0"],
     *["iq1_s", "iq1_m", "iq2_xxs", "iq2_xs", "iq2_s", "iq3_xxs", "iq3_s", "q2_0"],
 ]

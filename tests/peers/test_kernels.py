@@ -69,7 +69,7 @@ def check_floats(to, source, data, expected):
 def test_encoders(name, source, gpt2, rng):
     awkward = awkward_blocks(rng, 400)
     values = np.concatenate([gpt2, awkward.ravel(), rng.permutation(awkward).ravel()]).astype(FLOATS[source][0])
-    check_bytes(name, source, values, ggml_quantize(name, values.astype("f4").reshape(-1, 32)))
+    check_bytes(name, source, values, ggml_quantize(name, values.astype("f4").reshape(-1, 256)))
 
 
 def test_mxfp4_around_every_power_of_two(rng):
@@ -78,6 +78,33 @@ def test_mxfp4_around_every_power_of_two(rng):
     blocks = (peaks[:, None] * rng.uniform(-1, 1, (len(peaks), 32))).astype("f4")
     blocks[:, 5] = peaks
     check_bytes("mxfp4", "f32", blocks, ggml_quantize("mxfp4", blocks))
+
+
+def test_nvfp4_at_every_scale_and_tie(rng):
+    """Peaks on and beside each rounding boundary of the scale, up to those that it clips; values on the midpoints."""
+    scales = ((np.arange(114 * 16, 152 * 16)[:, None] << 19) + np.arange(-2, 3)).astype("u4").view("f4").reshape(-1, 1)
+    groups = (scales * rng.integers(-24, 25, (len(scales), 16)) / 4).astype("f4")
+    groups[:, 5:6] = 6 * scales
+    rows = np.concatenate([groups, np.nextafter(groups, np.float32(0))]).reshape(-1, 64)
+    check_bytes("nvfp4", "f32", rows, ggml_quantize("nvfp4", rows))
+
+
+@pytest.mark.parametrize("name", ["q8_0", "mxfp4", "tq1_0", "tq2_0", "q1_0", "q2_0", "nvfp4"])
+def test_importance_is_ignored_as_in_ggml(name, gpt2, rng):
+    rows, importance = gpt2[: 768 * 40].reshape(-1, 768), rng.lognormal(0, 2, 768).astype("f4")
+    for table in tables().values():
+        assert quantizer(table, name, rows, importance)().tobytes() == ggml_quantize(name, rows, importance)
+
+
+def test_f8_e4m3_against_ggml():
+    """ggml clips what ck refuses: the values past 464, which round beyond the greatest."""
+    values, codes = every_value("f32"), np.arange(256, dtype="u1")
+    values = values[np.abs(values) <= 464]
+    encoded, decoded = np.zeros(values.size, "u1"), np.zeros(256, "f4")
+    ggml().quantize_row_f8_e4m3_ref(values.ctypes, encoded.ctypes, ctypes.c_int64(values.size))
+    ggml().dequantize_row_f8_e4m3(codes.ctypes, decoded.ctypes, ctypes.c_int64(256))
+    check_bytes("f8_e4m3", "f32", values, encoded.tobytes())
+    check_floats("f32", "f8_e4m3", codes, decoded)
 
 
 @pytest.mark.parametrize("name", DECODERS)
@@ -107,7 +134,7 @@ def test_overflow_is_reported_where_ggml_writes_an_infinite_scale(name, rng):
         seen.add(fits)
         for table in tables().values():
             assert convert(table, name, "f32", row)[0] == (CONVERTED if fits else OVERFLOW), size
-    assert seen == ({True} if name == "mxfp4" else {True, False})
+    assert seen == ({True} if name in ("mxfp4", "nvfp4") else {True, False})
 
 
 @pytest.mark.parametrize("name", [*ENCODERS, "q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_nl", "iq4_xs"])

@@ -7,7 +7,7 @@
 
 enum { BLOCK = 32, VALUES = 5120, DECODED = 512, GUARD = 64, FILLER = 0xa5 };
 
-static const ck_dtype encoded_types[] = { CK_Q8_0, CK_Q4_0, CK_Q4_1, CK_Q5_0, CK_Q5_1, CK_MXFP4 };
+static const ck_dtype encoded_types[] = { CK_Q8_0, CK_Q4_0, CK_Q4_1, CK_Q5_0, CK_Q5_1, CK_MXFP4, CK_TQ1_0, CK_TQ2_0, CK_Q1_0, CK_Q2_0, CK_NVFP4 };
 static const ck_dtype sources[] = { CK_F32, CK_F16, CK_BF16 };
 static float values[VALUES];
 
@@ -95,6 +95,8 @@ static void shortcuts_equal_the_scalar_encoders(void)
 			scalar->encode[sources[s]](stored, floats, count);
 			scalar->decode[sources[s]](floats, stored, count);
 			for (size_t t = 0; t < CK_COUNT(encoded_types); t++) {
+				if (count % ck_dtype_block_elements(encoded_types[t]))
+					continue;
 				scalar->encode[encoded_types[t]](want, floats, count);
 				expect_encoding(encoded_types[t], want, sources[s], stored, count);
 			}

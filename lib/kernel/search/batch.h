@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "ck/dtype.h"
+#include "kernel/blocks.h"
 #include "kernel/search/lanes.h"
 
 enum {
@@ -22,6 +23,10 @@ typedef struct batch {
 	const float *source[LANES];   /* where each lane's large block lies in its row */
 	bool weighted;
 } batch;
+
+#define AT(type, field) offsetof(ck_block_##type, field)
+#define WORDS(type, field) (b->word + AT(type, field) / 4)
+#define WORDS_IN(type) (((int)sizeof(ck_block_##type) + 3) / 4)
 
 typedef struct format {
 	ck_dtype type;

@@ -3,6 +3,7 @@
 #define CK_KERNEL_SEARCH_ENCODERS_H
 
 #include "kernel/kernels.h"
+#include "kernel/search/direct_blocks.h"
 #include "kernel/search/large_blocks.h"
 #include "kernel/search/small_blocks.h"
 
@@ -28,8 +29,25 @@ static void search(ck_dtype to, void *out, const float *in, size_t rows, size_t 
 	encode_rows(f, out, in, rows, row_length, importance);
 }
 
+#define DIRECT_ENCODER(name, type, elements) \
+	static void name##_encoder(void *out, const float *in, size_t count) \
+	{ \
+		const format f = { type, encode_##name, elements, sizeof(ck_block_##name), false }; \
+		encode_rows(&f, out, in, 1, count, NULL); \
+	}
+DIRECT_ENCODER(tq1_0, CK_TQ1_0, DEPTH)
+DIRECT_ENCODER(tq2_0, CK_TQ2_0, DEPTH)
+DIRECT_ENCODER(q1_0, CK_Q1_0, 128)
+DIRECT_ENCODER(q2_0, CK_Q2_0, 64)
+DIRECT_ENCODER(nvfp4, CK_NVFP4, 64)
+
 static void add_searches(ck_kernels *kernels)
 {
+	kernels->encode[CK_TQ1_0] = tq1_0_encoder;
+	kernels->encode[CK_TQ2_0] = tq2_0_encoder;
+	kernels->encode[CK_Q1_0] = q1_0_encoder;
+	kernels->encode[CK_Q2_0] = q2_0_encoder;
+	kernels->encode[CK_NVFP4] = nvfp4_encoder;
 	for (size_t i = 0; i < CK_COUNT(formats); i++)
 		kernels->search[formats[i].type] = search;
 }

@@ -9,9 +9,6 @@
 #include "kernel/search/symmetric.h"
 #include "kernel/search/weights.h"
 
-#define AT(type, field) offsetof(ck_block_##type, field)
-#define WORDS(type, field) (b->word + AT(type, field) / 4)
-
 /* A block's scales, or its negated offsets. */
 typedef struct multiples {
 	vfloat unit;
