@@ -7,7 +7,8 @@
 
 enum { BLOCK = 32, VALUES = 5120, DECODED = 512, GUARD = 64, FILLER = 0xa5 };
 
-static const ck_dtype encoded_types[] = { CK_Q8_0, CK_Q4_0, CK_Q4_1, CK_Q5_0, CK_Q5_1, CK_MXFP4, CK_TQ1_0, CK_TQ2_0, CK_Q1_0, CK_Q2_0, CK_NVFP4 };
+static const ck_dtype encoded_types[] = { CK_Q8_0,  CK_Q4_0,  CK_Q4_1, CK_Q5_0, CK_Q5_1, CK_MXFP4,
+	                                  CK_TQ1_0, CK_TQ2_0, CK_Q1_0, CK_Q2_0, CK_NVFP4 };
 static const ck_dtype sources[] = { CK_F32, CK_F16, CK_BF16 };
 static float values[VALUES];
 

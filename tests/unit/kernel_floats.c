@@ -179,8 +179,18 @@ static void converts_every_value(const format *to, const format *from)
 	expect_codes(to, from->type, count);
 }
 
+static void e8m0_widens_to_its_power_of_two(void)
+{
+	for (int code = 0; code < 256; code++) {
+		float value;
+		EXPECT(ck_convert(CK_F32, &value, CK_E8M0, &(uint8_t){ code }, 1) == CK_CONVERTED);
+		EXPECT_THAT(code == 255 ? isnan(value) : value == ldexpf(1, code - 127), "%d gives %g", code, value);
+	}
+}
+
 int main(void)
 {
+	RUN(e8m0_widens_to_its_power_of_two);
 	for (const format *f = formats; f < formats + CK_COUNT(formats); f++) {
 		widens(f);
 		rounds_at_every_boundary(f, CK_F32);

@@ -31,6 +31,8 @@ static uint64_t exponent_fields(ck_dtype dtype)
 		return 0x7c7c7c7c7c7c7c7c;
 	case CK_F8_E4M3:
 		return 0x7f7f7f7f7f7f7f7f;
+	case CK_E8M0:
+		return UINT64_MAX;
 	default:
 		return 0;
 	}

@@ -37,6 +37,15 @@ static void encode_f32(void *out, const float *in, size_t count)
 HALF(f16)
 HALF(bf16)
 
+/* An e8m0 is an f32's exponent alone, except that 0 is 2^-127 and 255 is NaN. */
+static void decode_e8m0(float *out, const void *in, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		uint32_t exponent = ((const uint8_t *)in)[i];
+		out[i] = ck_f32_from_bits(exponent << 23 | (exponent == 0 || exponent == 255 ? 0x400000 : 0));
+	}
+}
+
 void ck_kernels_add_scalar(ck_kernels *kernels)
 {
 	kernels->peak = peak;
@@ -46,6 +55,7 @@ void ck_kernels_add_scalar(ck_kernels *kernels)
 	kernels->encode[CK_F16] = encode_f16;
 	kernels->decode[CK_BF16] = decode_bf16;
 	kernels->encode[CK_BF16] = encode_bf16;
+	kernels->decode[CK_E8M0] = decode_e8m0;
 	add_fp8(kernels);
 	add_decoders(kernels);
 	add_codebook_decoders(kernels);

@@ -29,11 +29,11 @@ static void search(ck_dtype to, void *out, const float *in, size_t rows, size_t 
 	encode_rows(f, out, in, rows, row_length, importance);
 }
 
-#define DIRECT_ENCODER(name, type, elements) \
-	static void name##_encoder(void *out, const float *in, size_t count) \
-	{ \
-		const format f = { type, encode_##name, elements, sizeof(ck_block_##name), false }; \
-		encode_rows(&f, out, in, 1, count, NULL); \
+#define DIRECT_ENCODER(name, type, elements)                                                                           \
+	static void name##_encoder(void *out, const float *in, size_t count)                                           \
+	{                                                                                                              \
+		const format f = { type, encode_##name, elements, sizeof(ck_block_##name), false };                    \
+		encode_rows(&f, out, in, 1, count, NULL);                                                              \
 	}
 DIRECT_ENCODER(tq1_0, CK_TQ1_0, DEPTH)
 DIRECT_ENCODER(tq2_0, CK_TQ2_0, DEPTH)

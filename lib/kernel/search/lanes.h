@@ -1,7 +1,7 @@
 /* Vectors in which each lane works on a block of its own, doing the scalar arithmetic in the scalar order.
  *
- * The searches are written once, in this folder, on the compiler's vector types. The file for an instruction set
- * defines LANES and HOT_UNROLL (how far to unroll the loops that take the time), includes search/encoders.h, and then
+ * The searches are written once, in this folder, on the compiler's vector types. The header for an instruction set
+ * defines LANES and HOT_UNROLL (how far to unroll the loops that take the time), includes this file, and then
  * supplies the operations that C has no operator for. */
 #ifndef CK_KERNEL_SEARCH_LANES_H
 #define CK_KERNEL_SEARCH_LANES_H
