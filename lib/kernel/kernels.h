@@ -25,6 +25,7 @@ typedef struct ck_shortcuts {
 typedef struct ck_kernels {
 	ck_encoder *encode[CK_DTYPE_LIMIT];
 	ck_search *search[CK_DTYPE_LIMIT];
+	ck_search *best[CK_DTYPE_LIMIT]; /* longer searches, for the least sum of importance times squared error */
 	ck_decoder *decode[CK_DTYPE_LIMIT];
 	ck_shortcuts shortcut[CK_DTYPE_LIMIT]; /* by the type that they make */
 	/* The bits of the greatest magnitude among f32 values. A NaN's are above infinity's. */
@@ -49,6 +50,9 @@ ck_convert_status ck_convert_on(const ck_kernels *kernels, ck_dtype to, void *ou
 /* Whole rows of `row_length`, each with the same `importance`, one weight per column; as ggml_quantize_chunk does. */
 ck_convert_status ck_quantize_rows(const ck_kernels *kernels, ck_dtype to, void *out, const float *in, size_t rows,
                                    size_t row_length, const float *importance);
+/* The same, but each block comes from the type's longer search, if it has one and that lessens the block's error. */
+ck_convert_status ck_quantize_rows_best(const ck_kernels *kernels, ck_dtype to, void *out, const float *in, size_t rows,
+                                        size_t row_length, const float *importance);
 
 void ck_kernels_add_scalar(ck_kernels *kernels);
 void ck_kernels_add_avx2(ck_kernels *kernels);

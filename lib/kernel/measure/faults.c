@@ -30,9 +30,8 @@ static uint64_t exponent_fields(ck_dtype dtype)
 	case CK_F8_E5M2:
 		return 0x7c7c7c7c7c7c7c7c;
 	case CK_F8_E4M3:
+	case CK_E8M0: /* the sweep needs the top bit free, so 1.0 gets a second look too */
 		return 0x7f7f7f7f7f7f7f7f;
-	case CK_E8M0:
-		return UINT64_MAX;
 	default:
 		return 0;
 	}
