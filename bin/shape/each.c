@@ -105,6 +105,28 @@ static const ck_tensor *without_axis(ck_model *model, const ck_tensor *in, size_
 	return ck_op_reshape(model, in, ck_tensor_rank(in) - 1, shape, err);
 }
 
+/* Axis `from` goes to place `to`, and the others keep their order. */
+static const ck_tensor *move_axis(ck_model *model, const ck_tensor *in, size_t from, size_t to, ck_error *err)
+{
+	size_t axes[CK_MAX_RANK];
+	for (size_t i = 0, other = 0; in && i < ck_tensor_rank(in); i++) {
+		other += other == from;
+		axes[i] = i == to ? from : other++;
+	}
+	return ck_op_permute(model, in, axes, err);
+}
+
+/* Parts that take turns in short runs would each read the whole tensor. Many are cut from one transposed copy. */
+static bool is_finely_cut(const ck_tensor *in, size_t axis, uint64_t parts)
+{
+	enum { FEW_PARTS = 8, SHORT_RUN_BYTES = 1024 };
+	uint64_t turns = 1;
+	for (size_t i = 0; i < axis; i++)
+		turns *= ck_tensor_shape(in)[i];
+	bool cuts_blocks = ck_dtype_block_elements(ck_tensor_dtype(in)) > 1 && axis + 1 == ck_tensor_rank(in);
+	return parts > FEW_PARTS && turns > 1 && !cuts_blocks && ck_tensor_bytes(in) / turns / parts < SHORT_RUN_BYTES;
+}
+
 int rule_add_pieces(const rule *step, ck_model *model, const ck_tensor *in, const pattern_match *match, ck_error *err)
 {
 	size_t axis;
@@ -116,14 +138,18 @@ int rule_add_pieces(const rule *step, ck_model *model, const ck_tensor *in, cons
 	if (step->kind == UNSTACK && (count != length || !length))
 		return refuse(in, err, "axis %zu has %" PRIu64 " entries, which '%s' does not name", axis, length,
 		              step->text);
+	const size_t cut_axis = is_finely_cut(in, axis, count) ? 0 : axis;
+	const ck_tensor *whole = cut_axis == axis ? in : move_axis(model, in, axis, cut_axis, err);
 	ck_buffer name = { 0 };
 	int status = 0;
 	for (uint64_t i = 0, first = 0, size = 1; i < count && status == 0; i++, first += size) {
 		if (step->kind == SPLIT)
 			size = (uint64_t)step->terms[i].value * (step->terms[i].relative ? share : 1);
-		const ck_tensor *piece = ck_op_slice(model, in, axis, first, size, err);
+		const ck_tensor *piece = ck_op_slice(model, whole, cut_axis, first, size, err);
 		if (step->kind == UNSTACK)
-			piece = without_axis(model, piece, axis, err);
+			piece = without_axis(model, piece, cut_axis, err);
+		else if (cut_axis != axis)
+			piece = move_axis(model, piece, cut_axis, axis, err);
 		pattern_spell(step->to.parts[step->to.listed ? i : 0].glob, match, i, &name);
 		status = ck_buffer_check(&name, err) < 0 ? -1 : ck_model_add(model, name.data, piece, err);
 	}

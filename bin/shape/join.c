@@ -69,11 +69,6 @@ static int check_group(joining *job, const member *group, size_t count, ck_error
 			               group->whole);
 		if (group[i].place > i)
 			return fail_lacking(job, group, i, err);
-		if (ck_tensor_present(group[i].tensor) != ck_tensor_present(group->tensor))
-			return ck_fail(
-				err,
-				"'%s' needs tensors from different parts: give --part to ck-shape, not to an earlier stage",
-				group->whole);
 	}
 	return count < job->step->from.count ? fail_lacking(job, group, count, err) : 0;
 }

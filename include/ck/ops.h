@@ -35,7 +35,8 @@ CK_API const ck_tensor *ck_op_map(ck_model *model, const ck_tensor *in, ck_map_f
 
 CK_API const ck_tensor *ck_op_reshape(ck_model *model, const ck_tensor *in, size_t rank, const uint64_t *shape,
                                       ck_error *err);
-/* Axis i of the result is axis axes[i] of `in`. Unless long runs stay together, holds the tensor in memory. */
+/* Axis i of the result is axis axes[i] of `in`. Unless long runs stay together, holds in memory one block of
+ * the axes after those that stay in place: one matrix of a stack, or all of a plain transpose. */
 CK_API const ck_tensor *ck_op_permute(ck_model *model, const ck_tensor *in, const size_t *axes, ck_error *err);
 CK_API const ck_tensor *ck_op_slice(ck_model *model, const ck_tensor *in, size_t axis, uint64_t first, uint64_t count,
                                     ck_error *err);

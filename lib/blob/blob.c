@@ -116,6 +116,27 @@ ck_blob *ck_blob_release_at_end(ck_scope *scope, ck_blob *blob, ck_error *err)
 	return ck_arena_defer(&scope->arena, release_one, blob, err) < 0 ? NULL : blob;
 }
 
+static int refuse_expansion(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_scratch *scratch, ck_error *err)
+{
+	(void)offset, (void)size, (void)out, (void)scratch;
+	return ck_fail(err,
+	               "expands a few stored bytes to %" PRIu64 ", past the limit of 1 GiB for all such tensors; "
+	               "leave it out with ck-select",
+	               blob->size);
+}
+
+ck_blob *ck_blob_limit_expansion(ck_scope *scope, ck_blob *blob, uint64_t stored, ck_error *err)
+{
+	enum { MAX_EXPANDED_BYTES = 1 << 30 };
+	static const ck_blob_ops refusing = { .read = refuse_expansion };
+	if (!blob || blob->size <= stored)
+		return blob;
+	if (blob->size - stored > MAX_EXPANDED_BYTES - scope->expanded)
+		return ck_blob_new(scope, sizeof(ck_blob), &refusing, blob->size, NULL, 0, err);
+	scope->expanded += blob->size - stored;
+	return blob;
+}
+
 int ck_blob_spool(ck_blob *blob, int fd, ck_scratch *scratch, ck_error *err)
 {
 	uint64_t piece = ck_blob_piece(blob, 1);

@@ -81,9 +81,13 @@ ck_blob *ck_blob_slice(ck_scope *scope, ck_blob *in, uint64_t offset, uint64_t s
 /* Reverses the bytes of each `width`-byte number. */
 ck_blob *ck_blob_swapped(ck_scope *scope, ck_blob *in, size_t width, ck_error *err);
 /* The elements of a strided view, row-major. `first` and `strides` count elements of `width` bytes. Checks that the
- * view lies within `in`. A contiguous view costs nothing, and one with long runs holds no memory. */
+ * view lies within `in`. A contiguous view costs nothing, and one with long runs holds no memory. One whose
+ * leading axes stay in place holds one block of the others at a time. */
 ck_blob *ck_blob_strided(ck_scope *scope, ck_blob *in, size_t width, uint64_t first, size_t rank, const uint64_t *shape,
                          const uint64_t *strides, ck_error *err);
+/* For a blob that makes its size out of `stored` bytes by repeating or filling, which lets a tiny file claim terabytes.
+ * Returns `blob`; or, past a limit for the whole scope, one of that size whose reads fail. */
+ck_blob *ck_blob_limit_expansion(ck_scope *scope, ck_blob *blob, uint64_t stored, ck_error *err);
 /* Fails the read that completes it, or else ck_scope_finish, if the CRC is wrong. A blob that is never read is not
  * checked. `label` (the file, and the member) starts the message from ck_scope_finish. */
 ck_blob *ck_blob_checked(ck_scope *scope, ck_blob *in, ck_crc_kind kind, uint32_t crc, const char *label,

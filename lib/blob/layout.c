@@ -40,8 +40,30 @@ ALWAYS_INLINE void copy_runs(char *out, size_t out_pitch, const char *in, size_t
 		memcpy(out + i * out_pitch, in + i * in_pitch, size);
 }
 
+/* Every other element, as of interleaved gate and up columns. The last vector is left, as it would read past the end.
+ */
+ALWAYS_INLINE size_t copy_alternate(char *out, const char *in, size_t width, size_t count)
+{
+	size_t done = 0;
+	for (; done + VECTOR_BYTES / width < count; done += VECTOR_BYTES / width) {
+		vector a, b;
+		memcpy(&a, in + 2 * done * width, VECTOR_BYTES);
+		memcpy(&b, in + 2 * done * width + VECTOR_BYTES, VECTOR_BYTES);
+		a = width == 2 ? SHUFFLE(vector16, a, b, 0, 2, 4, 6, 8, 10, 12, 14)
+		               : SHUFFLE(vector32, a, b, 0, 2, 4, 6);
+		memcpy(out + done * width, &a, VECTOR_BYTES);
+	}
+	return done;
+}
+
 void ck_copy_runs(char *out, size_t out_pitch, const char *in, size_t in_pitch, size_t size, size_t count)
 {
+	if ((size == 2 || size == 4) && out_pitch == size && in_pitch == 2 * size) {
+		const size_t done = size == 2 ? copy_alternate(out, in, 2, count) : copy_alternate(out, in, 4, count);
+		out += done * out_pitch;
+		in += done * in_pitch;
+		count -= done;
+	}
 	if (size == 1)
 		copy_runs(out, out_pitch, in, in_pitch, 1, count);
 	else if (size == 2)

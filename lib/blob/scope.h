@@ -19,6 +19,7 @@ typedef struct ck_scope {
 	ck_buffer watches; /* of ck_watch */
 	ck_buffer files;   /* of const char *: the paths opened */
 	ck_buffer opened;  /* of ck_blob *: the files themselves */
+	uint64_t expanded; /* see ck_blob_limit_expansion */
 	void (*note)(void *context, const char *note);
 	void *note_context;
 } ck_scope;

@@ -1,33 +1,31 @@
-/* A view with long runs, or one that only skips elements, is read run by run. Any other is held: the input's bytes are
- * loaded once, in their own order, and then gathered by any number of threads. */
-#include <inttypes.h>
-#include <pthread.h>
-#include <stdlib.h>
-
+/* A view with long runs, or one that only skips elements, is read run by run. Any other is cut into slabs, such as the
+ * matrices of a stack: the smallest blocks of its inner axes that lie apart in the input. A band of slabs is loaded in
+ * the input's order, and its elements are gathered from memory. A plain transpose is one slab. */
 #include "base/bytes.h"
+#include "blob/banded.h"
 #include "blob/layout.h"
 #include "blob/scanner.h"
 
 enum { LONG_RUN_BYTES = 1024, SCANNED_BYTES = 64 << 10, LARGEST_PIECE_BYTES = 2 << 20 };
 
-typedef struct strided_blob {
+typedef struct direct_blob {
 	ck_blob blob;
-	size_t width;
-	ck_layout view; /* over the input; or over `held`, if that is used */
-	ck_layout load; /* the input's elements that make up `held` */
-	uint64_t held_count;
-	pthread_mutex_t lock;
-	char *held;
-	size_t readers;
-	uint64_t served;
-} strided_blob;
+	ck_layout view;
+} direct_blob;
+
+typedef struct held_blob {
+	ck_banded banded;
+	ck_layout load; /* over the input: the elements to hold, for all the bands end to end */
+	ck_layout view; /* over one band in memory */
+	uint64_t load_count;
+} held_blob;
 
 /* Reads elements of a layout over the input. Short runs that lie close together come through a buffer, many at once. */
-static int read_runs(strided_blob *strided, ck_layout layout, uint64_t first, uint64_t count, char *out,
+static int read_runs(const ck_blob *blob, ck_layout layout, uint64_t first, uint64_t count, char *out,
                      ck_scratch *scratch, ck_error *err)
 {
-	ck_blob *in = strided->blob.inputs[0];
-	const size_t width = strided->width;
+	ck_blob *in = blob->inputs[0];
+	const size_t width = blob->grain;
 	const ck_axis *inner = &layout.axes[layout.rank - 1];
 	const uint64_t run = inner->stride == 1 ? inner->size : 1, piece = ck_blob_piece(in, width) / width;
 	const ck_axis line = inner->stride != 1 ? *inner : layout.rank > 1 ? inner[-1] : (ck_axis){ 1, UINT32_MAX };
@@ -55,55 +53,67 @@ static int read_runs(strided_blob *strided, ck_layout layout, uint64_t first, ui
 
 static int read_direct(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_scratch *scratch, ck_error *err)
 {
-	strided_blob *strided = (strided_blob *)blob;
-	return read_runs(strided, strided->view, offset / strided->width, size / strided->width, out, scratch, err);
+	return read_runs(blob, ((direct_blob *)blob)->view, offset / blob->grain, size / blob->grain, out, scratch,
+	                 err);
 }
 
-static void release_held(ck_blob *blob)
+static int load_slabs(ck_banded *banded, uint64_t index, char *held, ck_scratch *scratch, ck_error *err)
 {
-	strided_blob *strided = (strided_blob *)blob;
-	free(strided->held);
-	strided->held = NULL;
-	strided->served = 0;
+	const held_blob *slabs = (held_blob *)banded;
+	const uint64_t count = banded->held_bytes / banded->blob.grain, first = index * count;
+	return read_runs(&banded->blob, slabs->load, first, ck_min(count, slabs->load_count - first), held, scratch,
+	                 err);
 }
 
-static int load_held(strided_blob *strided, ck_scratch *scratch, ck_error *err)
+static void gather_slabs(const ck_banded *banded, const char *held, uint64_t offset, size_t size, char *out)
 {
-	strided->held = ck_malloc_large(strided->held_count * strided->width);
-	if (!strided->held)
-		return ck_fail(err, "out of memory for %" PRIu64 " bytes to reorder",
-		               strided->held_count * strided->width);
-	if (read_runs(strided, strided->load, 0, strided->held_count, strided->held, scratch, err) == 0)
-		return 0;
-	release_held(&strided->blob);
-	return -1;
+	const size_t width = banded->blob.grain;
+	ck_layout_gather(((const held_blob *)banded)->view, width, held, offset / width, size / width, out);
 }
 
-static int read_held(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_scratch *scratch, ck_error *err)
+static ck_layout inner_axes(ck_layout view, size_t first)
 {
-	strided_blob *strided = (strided_blob *)blob;
-	pthread_mutex_lock(&strided->lock);
-	int status = strided->held ? 0 : load_held(strided, scratch, err);
-	strided->readers += status == 0;
-	pthread_mutex_unlock(&strided->lock);
-	if (status < 0)
-		return -1;
-	ck_layout_gather(strided->view, strided->width, strided->held, offset / strided->width, size / strided->width,
-	                 out);
-	pthread_mutex_lock(&strided->lock);
-	strided->served += size;
-	if (--strided->readers == 0 && strided->served >= blob->size)
-		release_held(blob);
-	pthread_mutex_unlock(&strided->lock);
-	return 0;
+	return (ck_layout){ view.axes + first, view.rank - first };
 }
 
-/* Holds only the view's own elements, packed in the input's order, and points the view at those. */
-static void plan_packed_load(strided_blob *strided)
+/* From the first element to the last. */
+static uint64_t span_of(ck_layout layout)
+{
+	uint64_t span = 1;
+	for (size_t i = 0; i < layout.rank; i++)
+		span += (layout.axes[i].size - 1) * layout.axes[i].stride;
+	return span;
+}
+
+/* The leading axes that each step over all that is inside them. With all of them, the view only skips. */
+static size_t axes_in_place(ck_layout view)
+{
+	size_t count = 0;
+	while (count < view.rank && view.axes[count].stride >= span_of(inner_axes(view, count + 1)))
+		count++;
+	return count;
+}
+
+/* The axes that count slabs. They may have changed places too, if each slab is still a long read. */
+static size_t outer_rank(ck_layout view, size_t width)
+{
+	size_t outer = axes_in_place(view);
+	uint64_t shortest = UINT64_MAX;
+	for (size_t i = 0; i + 1 < view.rank; i++) {
+		const uint64_t span = span_of(inner_axes(view, i + 1));
+		shortest = ck_min(shortest, view.axes[i].stride);
+		if (shortest >= span && span * width >= LONG_RUN_BYTES)
+			outer = ck_max(outer, i + 1);
+	}
+	return outer;
+}
+
+/* Loads only the slab's own elements, packed in the input's order, and points its axes at those. */
+static void pack_slab(ck_layout slab, ck_layout *load)
 {
 	ck_axis *order[CK_LAYOUT_AXES];
 	size_t count = 0;
-	for (ck_axis *axis = strided->view.axes; axis < strided->view.axes + strided->view.rank; axis++) {
+	for (ck_axis *axis = slab.axes; axis < slab.axes + slab.rank; axis++) {
 		if (!axis->stride)
 			continue;
 		size_t place = count++;
@@ -112,54 +122,74 @@ static void plan_packed_load(strided_blob *strided)
 		order[place] = axis;
 	}
 	for (size_t i = 0; i < count; i++)
-		ck_layout_push(&strided->load, *order[i]);
+		ck_layout_push(load, *order[i]);
 	for (uint64_t stride = 1; count--; stride *= order[count]->size)
 		order[count]->stride = stride;
 }
 
-static void plan_load(strided_blob *strided, uint64_t span)
+/* Appends one slab's axes to `load`, and returns how many elements that holds. */
+static uint64_t plan_slab(ck_layout slab, ck_layout *load)
 {
-	uint64_t distinct = 1;
-	for (size_t i = 0; i < strided->view.rank; i++)
-		distinct *= strided->view.axes[i].stride ? strided->view.axes[i].size : 1;
-	strided->held_count = ck_min(distinct, span);
-	if (distinct < span) {
-		plan_packed_load(strided);
-		return;
-	}
-	ck_layout_push(&strided->load, (ck_axis){ span, 1 });
-	strided->blob.ordered_inputs = 1;
+	uint64_t distinct = 1, span = span_of(slab);
+	for (size_t i = 0; i < slab.rank; i++)
+		distinct *= slab.axes[i].stride ? slab.axes[i].size : 1;
+	if (distinct < span)
+		pack_slab(slab, load);
+	else if (span > 1 || !load->rank)
+		ck_layout_push(load, (ck_axis){ span, 1 });
+	return ck_min(distinct, span);
 }
 
-static bool only_skips(ck_layout view)
+static void plan_bands(held_blob *held, ck_layout view, size_t width)
 {
-	uint64_t span = 1;
-	for (size_t i = view.rank; i--; span += (view.axes[i].size - 1) * view.axes[i].stride)
-		if (view.axes[i].stride < span)
-			return false;
-	return true;
+	ck_blob *blob = &held->banded.blob;
+	const size_t outer = outer_rank(view, width);
+	const ck_layout slab = inner_axes(view, outer);
+	uint64_t slabs = 1;
+	for (size_t i = 0; i < outer; slabs *= view.axes[i++].size)
+		ck_layout_push(&held->load, view.axes[i]);
+	const uint64_t slab_count = plan_slab(slab, &held->load), slab_bytes = blob->size / slabs;
+	const uint64_t per_band = ck_min(ck_max(CK_PIECE_BYTES / slab_bytes, 1), slabs);
+	held->load_count = slabs * slab_count;
+	held->banded.band_bytes = per_band * slab_bytes;
+	held->banded.held_bytes = per_band * slab_count * width;
+	ck_layout_push(&held->view, (ck_axis){ per_band, slab_count });
+	for (size_t i = 0; i < slab.rank; i++)
+		ck_layout_push(&held->view, slab.axes[i]);
+	blob->grain = width;
+	blob->piece = per_band > 1 ? held->banded.band_bytes
+	                           : ck_layout_piece(held->view, width, CK_PIECE_BYTES, LARGEST_PIECE_BYTES);
+	blob->ordered_inputs = held->load.rank == 1 && held->load.axes[0].stride == 1 &&
+	                       (per_band == slabs || held->banded.held_bytes % blob->inputs[0]->grain == 0);
+}
+
+static ck_blob *new_held(ck_scope *scope, ck_blob *in, size_t width, ck_layout view, uint64_t bytes, ck_error *err)
+{
+	static const ck_band_ops ops = { load_slabs, gather_slabs };
+	ck_axis *axes = ck_alloc(&scope->arena, 2 * view.rank + 1, sizeof *axes, err);
+	held_blob *held = axes ? ck_banded_new(scope, sizeof *held, in, bytes, err) : NULL;
+	if (!held)
+		return NULL;
+	held->banded.ops = &ops;
+	held->load.axes = axes;
+	held->view.axes = axes + view.rank;
+	plan_bands(held, view, width);
+	return &held->banded.blob;
 }
 
 static ck_blob *new_strided(ck_scope *scope, ck_blob *in, size_t width, ck_layout view, uint64_t bytes, ck_error *err)
 {
-	static const ck_blob_ops direct = { .read = read_direct },
-				 held = { .read = read_held, .release = release_held };
+	static const ck_blob_ops ops = { .read = read_direct };
 	const ck_axis inner = view.axes[view.rank - 1];
-	bool is_direct = (inner.stride == 1 && inner.size * width >= LONG_RUN_BYTES) || only_skips(view);
-	ck_axis *axes = ck_alloc(&scope->arena, 2 * view.rank, sizeof *axes, err);
-	strided_blob *strided =
-		axes ? ck_blob_new(scope, sizeof *strided, is_direct ? &direct : &held, bytes, &in, 1, err) : NULL;
-	if (!strided)
+	if ((inner.stride != 1 || inner.size * width < LONG_RUN_BYTES) && axes_in_place(view) < view.rank)
+		return new_held(scope, in, width, view, bytes, err);
+	ck_axis *axes = ck_alloc(&scope->arena, view.rank, sizeof *axes, err);
+	direct_blob *direct = axes ? ck_blob_new(scope, sizeof *direct, &ops, bytes, &in, 1, err) : NULL;
+	if (!direct)
 		return NULL;
-	strided->blob.grain = strided->width = width;
-	strided->view = (ck_layout){ memcpy(axes, view.axes, view.rank * sizeof *axes), view.rank };
-	if (is_direct)
-		return &strided->blob;
-	strided->load.axes = axes + view.rank;
-	strided->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-	plan_load(strided, in->size / width);
-	strided->blob.piece = ck_layout_piece(strided->view, width, CK_PIECE_BYTES, LARGEST_PIECE_BYTES);
-	return ck_blob_release_at_end(scope, &strided->blob, err);
+	direct->blob.grain = width;
+	direct->view = (ck_layout){ memcpy(axes, view.axes, view.rank * sizeof *axes), view.rank };
+	return &direct->blob;
 }
 
 ck_blob *ck_blob_strided(ck_scope *scope, ck_blob *in, size_t width, uint64_t first, size_t rank, const uint64_t *shape,
@@ -185,5 +215,7 @@ ck_blob *ck_blob_strided(ck_scope *scope, ck_blob *in, size_t width, uint64_t fi
 		return NULL;
 	}
 	in = ck_blob_slice(scope, in, start, reach, err);
-	return !in || (view.rank == 1 && axes[0].stride == 1) ? in : new_strided(scope, in, width, view, bytes, err);
+	if (!in || (view.rank == 1 && axes[0].stride == 1))
+		return in;
+	return ck_blob_limit_expansion(scope, new_strided(scope, in, width, view, bytes, err), reach, err);
 }

@@ -10,6 +10,7 @@
 #include "base/bytes.h"
 #include "cli/internal.h"
 #include "os/io.h"
+#include "os/limits.h"
 
 enum { MAX_SLOTS = 1024, HELD = 0x100 };
 

@@ -35,6 +35,9 @@ const ck_tensor *ck_op_blame(const ck_tensor *tensor, ck_error *err);
 
 /* Fails, naming the tensor, if it is not present. */
 int ck_op_require_data(const ck_tensor *tensor, ck_error *err) CK_MUST_USE;
+/* For an operation over several tensors: whether all have their data. Fails if they are in different parts of one
+ * stream, since no part could then make the result. */
+int ck_op_all_present(const ck_tensor *const *in, size_t count, bool *present, ck_error *err) CK_MUST_USE;
 /* ck_op_cast, allocating from `scope` alone. */
 const ck_tensor *ck_cast_within(ck_scope *scope, const ck_tensor *in, ck_dtype dtype, ck_error *err);
 

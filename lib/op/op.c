@@ -31,6 +31,26 @@ const ck_tensor *ck_op_attach(ck_tensor *result, ck_blob *data)
 	return data ? result : NULL;
 }
 
+/* A constant, or a tensor of another file, is in every part, so only those of the absent one's file count. */
+int ck_op_all_present(const ck_tensor *const *in, size_t count, bool *present, ck_error *err)
+{
+	const ck_tensor *absent = NULL;
+	for (size_t i = 0; i < count; i++)
+		if (!in[i]->data && (!absent || !absent->origin))
+			absent = in[i];
+	*present = !absent;
+	for (size_t i = 0; absent && absent->origin && i < count; i++) {
+		if (!in[i]->data || !in[i]->origin || strcmp(in[i]->origin, absent->origin) != 0)
+			continue;
+		ck_op_refuse(in[i], err,
+		             "cannot be combined with '%s', as they come from different parts: give --part to this "
+		             "program, not to an earlier stage",
+		             absent->name);
+		return -1;
+	}
+	return 0;
+}
+
 const ck_tensor *ck_op_borrow(ck_model *model, ck_dtype dtype, size_t rank, const uint64_t *shape, const void *data,
                               ck_error *err)
 {

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/bytes.h"
+#include "os/limits.h"
 
 enum {
 	PIECES_PER_THREAD = 3,
@@ -256,7 +257,7 @@ int ck_run(ck_model *model, ck_blob *const *blobs, size_t count, const ck_consum
 	}
 	if (!run.total && ck_scope_finish(model->scope, err) < 0)
 		return -1;
-	size_t threads = model->settings.threads ? model->settings.threads : ck_cpu_count();
+	size_t threads = ck_min(model->settings.threads ? model->settings.threads : ck_cpu_count(), ck_thread_limit());
 	run.unclaimed_bytes = run.total;
 	run.helper_limit = threads - 1;
 	run.ring_size = threads * PIECES_PER_THREAD;

@@ -6,7 +6,7 @@
 
 static ck_tensor *start(ck_model *model, const ck_tensor *in, size_t rank, const uint64_t *shape, ck_error *err)
 {
-	if (!in->scale.needed)
+	if (!ck_tensor_needs_scale(in))
 		return ck_op_result(model, in, in->dtype, rank, shape, err);
 	ck_op_refuse(in, err, "is FP8 with a separate scale, which would no longer fit: put ck-cast bf16 first");
 	return NULL;
@@ -116,9 +116,11 @@ const ck_tensor *ck_op_concat(ck_model *model, const ck_tensor *const *in, size_
 		return refuse_axis(first, axis, err);
 	memcpy(shape, first->shape, first->rank * sizeof *shape);
 	shape[axis] = 0;
-	bool present = true;
+	bool present;
+	if (ck_op_all_present(in, count, &present, err) < 0)
+		return NULL;
 	for (size_t i = 0; i < count; i++) {
-		if (in[i]->scale.needed)
+		if (ck_tensor_needs_scale(in[i]))
 			return start(model, in[i], first->rank, shape, err);
 		if (!joins(first, in[i], axis))
 			return ck_op_refuse(in[i], err,
@@ -128,7 +130,6 @@ const ck_tensor *ck_op_concat(ck_model *model, const ck_tensor *const *in, size_
 			                    ck_shape_text(first->rank, first->shape).text);
 		shape[axis] = ck_min(shape[axis] + in[i]->shape[axis], CK_MAX_BYTES);
 		blobs[i] = in[i]->data;
-		present = present && blobs[i];
 	}
 	for (size_t i = 0; i < axis; i++)
 		turns *= shape[i];

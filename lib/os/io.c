@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -203,14 +202,3 @@ void ck_grow_pipe(int fd)
 	(void)fd;
 }
 #endif
-
-size_t ck_cpu_count(void)
-{
-#ifdef __linux__
-	cpu_set_t allowed;
-	if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-		return (size_t)CPU_COUNT(&allowed);
-#endif
-	long online = sysconf(_SC_NPROCESSORS_ONLN);
-	return online > 0 ? (size_t)online : 1;
-}

@@ -32,6 +32,5 @@ uint64_t ck_splice(int from, uint64_t offset, int to, uint64_t size);
 size_t ck_splice_some(int from, int to, size_t size);
 /* Best effort, and harmless on what is not a pipe. */
 void ck_grow_pipe(int fd);
-size_t ck_cpu_count(void);
 
 #endif

@@ -7,7 +7,8 @@
 static bool same_tensor(const ck_tensor *a, const ck_tensor *b)
 {
 	return strcmp(a->name, b->name) == 0 && a->dtype == b->dtype && a->rank == b->rank &&
-	       memcmp(a->shape, b->shape, a->rank * sizeof *a->shape) == 0 && a->scale.needed == b->scale.needed;
+	       memcmp(a->shape, b->shape, a->rank * sizeof *a->shape) == 0 &&
+	       ck_tensor_needs_scale(a) == ck_tensor_needs_scale(b);
 }
 
 static bool same_metadata(const ck_meta *a, const ck_meta *b)

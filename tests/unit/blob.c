@@ -60,6 +60,98 @@ static void strided_views_match_their_definition(void)
 	}
 }
 
+static uint64_t bytes_read, reads;
+
+static int read_tallied(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_scratch *scratch, ck_error *error)
+{
+	bytes_read += size;
+	reads++;
+	memcpy(out, data + offset, size);
+	return 0;
+}
+
+static ck_blob *tallied(ck_scope *scope, uint64_t size)
+{
+	static const ck_blob_ops ops = { .read = read_tallied };
+	bytes_read = reads = 0;
+	return ck_blob_new(scope, sizeof(ck_blob), &ops, size, NULL, 0, &err);
+}
+
+/* Large enough for several bands, the last of them short. */
+static void every_order_of_four_axes_reads_its_input_once(void)
+{
+	static const uint64_t sizes[] = { 13, 7, 45, 122 }, steps[] = { 7 * 45 * 122, 45 * 122, 122, 1 };
+	const uint64_t count = 13 * steps[0];
+	for (unsigned order = 0; order < 256; order++) {
+		uint64_t shape[4], strides[4], seen = 0, done = 0;
+		for (size_t i = 0; i < 4; i++) {
+			size_t axis = order >> 2 * i & 3;
+			seen |= 1U << axis;
+			shape[i] = sizes[axis];
+			strides[i] = steps[axis];
+		}
+		if (seen != 15)
+			continue;
+		for (uint64_t line = 0; line < count / shape[3]; line++) {
+			uint64_t at = line % shape[2] * strides[2] + line / shape[2] % shape[1] * strides[1] +
+			              line / shape[2] / shape[1] * strides[0];
+			for (uint64_t i = 0; i < shape[3]; i++)
+				memcpy(want + 2 * done++, data + 2 * (at + i * strides[3]), 2);
+		}
+		ck_scope scope = { 0 };
+		ck_blob *view = ck_blob_strided(&scope, tallied(&scope, 2 * count), 2, 0, 4, shape, strides, &err);
+		for (uint64_t at = 0; at < 2 * count; at += 50000)
+			EXPECT(ck_blob_read(view, at, ck_min(50000, 2 * count - at), got + at, NULL, &err) == 0);
+		EXPECT_THAT(memcmp(got, want, 2 * count) == 0 && bytes_read == 2 * count, "order %u", order);
+		EXPECT_THAT(reads_as_wanted(view, 2 * count), "order %u, at random", order);
+		ck_scope_free(&scope);
+	}
+}
+
+static void a_stack_is_transposed_a_matrix_at_a_time(void)
+{
+	enum { MATRIX = 512 * 512, MATRICES = SIZE / MATRIX };
+	ck_scope scope = { 0 };
+	ck_blob *view = ck_blob_strided(&scope, tallied(&scope, SIZE), 1, 0, 3, (uint64_t[]){ MATRICES, 512, 512 },
+	                                (uint64_t[]){ MATRIX, 1, 512 }, &err);
+	EXPECT(ck_blob_read(view, 3 * MATRIX, 100, got, NULL, &err) == 0 && bytes_read == MATRIX);
+	for (size_t i = 0; i < 100 * MATRICES; i++) /* a reader that hops between matrices must not reload each time */
+		EXPECT(ck_blob_read(view, i % MATRICES * MATRIX + i, 1, got, NULL, &err) == 0);
+	EXPECT(bytes_read <= 3 * SIZE);
+	ck_scope_free(&scope);
+}
+
+static void views_may_repeat_only_so_many_bytes(void)
+{
+	ck_scope scope = { 0 };
+	for (int i = 0; i < 3; i++) {
+		ck_blob *view = ck_blob_strided(&scope, tallied(&scope, 4), 4, 0, 1, (uint64_t[]){ 100 << 20 },
+		                                (uint64_t[]){ 0 }, &err);
+		bool failed = ck_blob_read(view, 0, 8, got, NULL, &err) < 0;
+		if (i < 2)
+			EXPECT(!failed && memcmp(got + 4, data, 4) == 0);
+		else
+			EXPECT_ERROR(failed, &err, "limit of 1 GiB");
+	}
+	ck_scope_free(&scope);
+}
+
+static void many_short_turns_are_read_in_long_runs(void)
+{
+	enum { INPUTS = 1024, TURNS = SIZE / INPUTS };
+	static ck_blob *inputs[INPUTS];
+	ck_scope scope = { 0 };
+	for (size_t i = 0; i < INPUTS; i++)
+		inputs[i] = ck_blob_slice(&scope, tallied(&scope, SIZE), i * TURNS, TURNS, &err);
+	for (size_t i = 0; i < SIZE; i++)
+		want[i] = data[i % INPUTS * TURNS + i / INPUTS];
+	ck_blob *joined = ck_blob_joined(&scope, inputs, INPUTS, TURNS, &err);
+	for (size_t at = 0; at < SIZE; at += CK_PIECE_BYTES)
+		EXPECT(ck_blob_read(joined, at, CK_PIECE_BYTES, got + at, NULL, &err) == 0);
+	EXPECT(memcmp(got, want, SIZE) == 0 && reads == INPUTS);
+	ck_scope_free(&scope);
+}
+
 static void joined_blobs_take_turns(void)
 {
 	for (int trial = 0; trial < 200; trial++) {
@@ -87,7 +179,7 @@ static void a_checksum_is_checked_however_it_is_read(void)
 		uint32_t crc = ck_crc(CK_CRC32C, 0, data, size) ^ damaged;
 		ck_blob *blob =
 			ck_blob_checked(&scope, ck_blob_memory(&scope, data, size, &err), CK_CRC32C, crc, "x", &err);
-		for (size_t reads = trial < 4 ? 3000 : 1 + below(30), longest = trial < 4 ? 9 : 90000; reads--;)
+		for (size_t left = trial < 4 ? 3000 : 1 + below(30), longest = trial < 4 ? 9 : 90000; left--;)
 			failed |= ck_blob_read(blob, below(size - longest), 1 + below(longest), got, NULL, &err) < 0;
 		failed |= ck_scope_finish(&scope, &err) < 0;
 		EXPECT_THAT(failed == damaged, "trial %d", trial);
@@ -125,7 +217,11 @@ int main(void)
 {
 	test_fill(&seed, data, sizeof data);
 	RUN(strided_views_match_their_definition);
+	RUN(every_order_of_four_axes_reads_its_input_once);
+	RUN(a_stack_is_transposed_a_matrix_at_a_time);
+	RUN(views_may_repeat_only_so_many_bytes);
 	RUN(joined_blobs_take_turns);
+	RUN(many_short_turns_are_read_in_long_runs);
 	RUN(a_checksum_is_checked_however_it_is_read);
 	RUN(a_forward_blob_seldom_goes_back);
 	return test_status();

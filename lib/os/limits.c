@@ -1,0 +1,127 @@
+#include "os/limits.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/bytes.h"
+
+/* The address space that glibc's malloc reserves for each thread, used or not. */
+enum { MALLOC_ARENA_BYTES = 64 << 20 };
+
+/* Word `index` of a file. UINT64_MAX unless it is a positive number: "max" and -1 mean no limit. */
+static uint64_t read_number(const char *folder, const char *name, int index)
+{
+	char path[PATH_MAX], words[2][24] = { "", "" };
+	FILE *file = snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX ? fopen(path, "re") : NULL;
+	if (!file)
+		return UINT64_MAX;
+	long long number = fscanf(file, "%23s %23s", words[0], words[1]) > index ? strtoll(words[index], NULL, 10) : 0;
+	fclose(file);
+	return number > 0 ? (uint64_t)number : UINT64_MAX;
+}
+
+static uint64_t cpus_of(const char *folder, bool v2)
+{
+	uint64_t quota = read_number(folder, v2 ? "cpu.max" : "cpu.cfs_quota_us", 0);
+	uint64_t period = read_number(folder, v2 ? "cpu.max" : "cpu.cfs_period_us", v2);
+	return quota == UINT64_MAX || period == UINT64_MAX ? UINT64_MAX : (quota - 1) / period + 1;
+}
+
+static uint64_t memory_of(const char *folder, bool v2)
+{
+	return read_number(folder, v2 ? "memory.max" : "memory.limit_in_bytes", 0);
+}
+
+static bool lists(const char *controllers, const char *wanted)
+{
+	for (size_t size; *controllers; controllers += size + (controllers[size] == ',')) {
+		size = strcspn(controllers, ",");
+		if (size == strlen(wanted) && memcmp(controllers, wanted, size) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* Each line of /proc/self/cgroup is ID:CONTROLLERS:PATH, with no controllers for v2. A container may see its own
+ * cgroup at the top of the mount and not at PATH, which the walk upwards covers. */
+static uint64_t tightest(const char *root, const char *controller, uint64_t (*limit_of)(const char *, bool))
+{
+	char line[PATH_MAX], folder[2 * PATH_MAX];
+	uint64_t least = UINT64_MAX;
+	snprintf(folder, sizeof folder, "%s/proc/self/cgroup", root);
+	FILE *file = fopen(folder, "re");
+	while (file && fgets(line, sizeof line, file)) {
+		char *rest = line;
+		strsep(&rest, ":");
+		const char *controllers = strsep(&rest, ":");
+		char *path = strsep(&rest, "\n");
+		if (!path || (*controllers && !lists(controllers, controller)))
+			continue;
+		for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
+			*end = '\0';
+			snprintf(folder, sizeof folder, "%s/sys/fs/cgroup/%s%s", root, *controllers ? controller : "",
+			         path);
+			least = ck_min(least, limit_of(folder, !*controllers));
+		}
+	}
+	if (file)
+		fclose(file);
+	return least;
+}
+
+uint64_t ck_cgroup_cpus(const char *root)
+{
+	return tightest(root, "cpu", cpus_of);
+}
+
+uint64_t ck_cgroup_memory(const char *root)
+{
+	return tightest(root, "memory", memory_of);
+}
+
+static size_t allowed_cpus(void)
+{
+#ifdef __linux__
+	cpu_set_t allowed;
+	if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+		return (size_t)CPU_COUNT(&allowed);
+#endif
+	long online = sysconf(_SC_NPROCESSORS_ONLN);
+	return online > 0 ? (size_t)online : 1;
+}
+
+size_t ck_cpu_count(void)
+{
+	static _Atomic uint64_t quota;
+	if (!quota)
+		quota = ck_cgroup_cpus("");
+	return ck_min(allowed_cpus(), quota);
+}
+
+static uint64_t soft_limit(int resource)
+{
+	struct rlimit limit;
+	return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : UINT64_MAX;
+}
+
+uint64_t ck_address_limit(void)
+{
+	return ck_min(soft_limit(RLIMIT_AS), soft_limit(RLIMIT_DATA));
+}
+
+size_t ck_thread_limit(void)
+{
+	pthread_attr_t defaults;
+	size_t stack = 0;
+	if (pthread_attr_init(&defaults) == 0) {
+		pthread_attr_getstacksize(&defaults, &stack);
+		pthread_attr_destroy(&defaults);
+	}
+	return ck_max(ck_address_limit() / 2 / (stack + MALLOC_ARENA_BYTES), 1);
+}
