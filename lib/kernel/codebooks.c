@@ -39,3 +39,13 @@ const ck_codebooks *ck_codebooks_get(void)
 	pthread_once(&once, unpack_all);
 	return &books;
 }
+
+#define PACKED(name) ((ck_packed_codebook){ name##_points, CK_COUNT(books.name), sizeof *books.name })
+
+ck_packed_codebook ck_codebook_packed(ck_book book)
+{
+	const ck_packed_codebook all[CK_BOOK_COUNT] = {
+		PACKED(iq1), PACKED(iq2_xxs), PACKED(iq2_xs), PACKED(iq2_s), PACKED(iq3_xxs), PACKED(iq3_s),
+	};
+	return all[book];
+}

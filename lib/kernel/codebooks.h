@@ -15,4 +15,22 @@ typedef struct ck_codebooks {
 /* Unpacks them on first use. */
 const ck_codebooks *ck_codebooks_get(void);
 
+typedef enum ck_book {
+	CK_BOOK_IQ1,
+	CK_BOOK_IQ2_XXS,
+	CK_BOOK_IQ2_XS,
+	CK_BOOK_IQ2_S,
+	CK_BOOK_IQ3_XXS,
+	CK_BOOK_IQ3_S,
+	CK_BOOK_COUNT
+} ck_book;
+
+/* A point's 16 bits are shared equally by its `run` coordinates, each the number of a level, counted from the least. */
+typedef struct ck_packed_codebook {
+	const uint16_t *points;
+	unsigned count, run;
+} ck_packed_codebook;
+
+ck_packed_codebook ck_codebook_packed(ck_book book);
+
 #endif

@@ -5,6 +5,7 @@
 #include <cpuid.h>
 #endif
 
+#include "kernel/codebook/formats.h"
 #include "kernel/convert.h"
 #include "kernel/kernels.h"
 
@@ -41,18 +42,23 @@ void ck_kernels_build(ck_kernels *kernels, ck_isa isa)
 	*kernels = (ck_kernels){ 0 };
 	ck_kernels_add_scalar(kernels);
 	ck_kernels_add_search_scalar(kernels);
+	ck_kernels_add_codebooks_scalar(kernels);
 #if defined __x86_64__
 	if (isa == CK_ISA_AVX2 || isa == CK_ISA_AVX512) {
 		ck_kernels_add_avx2(kernels);
 		ck_kernels_add_search_avx2(kernels);
+		ck_kernels_add_codebooks_avx2(kernels);
 	}
 	/* The other kernels wait for memory, so wider vectors would gain them little. */
-	if (isa == CK_ISA_AVX512)
+	if (isa == CK_ISA_AVX512) {
 		ck_kernels_add_search_avx512(kernels);
+		ck_kernels_add_codebooks_avx512(kernels);
+	}
 #elif defined __aarch64__
 	if (isa == CK_ISA_NEON) {
 		ck_kernels_add_neon(kernels);
 		ck_kernels_add_search_neon(kernels);
+		ck_kernels_add_codebooks_neon(kernels);
 	}
 #else
 	(void)isa;

@@ -1,0 +1,78 @@
+/* What the codebook searches need of an instruction set, beyond search/lanes.h. The file for each set includes its
+ * lane operations and codebook/encoders.h, and then supplies these. */
+#ifndef CK_KERNEL_CODEBOOK_LANES_H
+#define CK_KERNEL_CODEBOOK_LANES_H
+
+#include "kernel/search/lanes.h"
+
+/* Lane i takes lane `from[i] % LANES`. */
+INLINE vint permute(vint values, vint from);
+/* Stores the chosen lanes one after another, and returns their number. It may write a whole vector. */
+INLINE int compress(int32_t *out, vint values, vmask chosen);
+/* a * b + c, rounded once or twice, so only for estimates and for results that are exact. */
+INLINE vfloat times_plus(vfloat a, vfloat b, vfloat c);
+/* first + step * level, for the level in the low bits of each lane: 2 of them if `run` is 8, and 4 if it is 4. */
+INLINE vfloat level_value(vint levels, int run, float first, float step);
+
+INLINE vint lane_numbers(void)
+{
+	static const int32_t numbers[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+	vint lanes;
+	memcpy(&lanes, numbers, sizeof lanes);
+	return lanes;
+}
+
+INLINE vint load_ints(const int32_t *from)
+{
+	vint values;
+	memcpy(&values, from, sizeof values);
+	return values;
+}
+
+INLINE void store_ints(int32_t *to, vint values)
+{
+	memcpy(to, &values, sizeof values);
+}
+
+INLINE vint pick_int(vmask mask, vint yes, vint no)
+{
+	return (vint)pick(mask, (vfloat)yes, (vfloat)no);
+}
+
+INLINE vfloat negate_if(vmask mask, vfloat value)
+{
+	return (vfloat)((vint)value ^ (mask & INT32_MIN));
+}
+
+/* The least lane, in every lane. */
+INLINE vint least_lane(vint values)
+{
+	UNROLLED
+	for (int apart = 1; apart < LANES; apart *= 2)
+		values = int_min(values, permute(values, lane_numbers() ^ apart));
+	return values;
+}
+
+/* For instruction sets that have no better way. */
+INLINE int compress_by_lane(int32_t *out, vint values, vmask chosen)
+{
+	int count = 0;
+	UNROLLED
+	for (int lane = 0; lane < LANES; lane++) {
+		out[count] = values[lane];
+		count -= chosen[lane];
+	}
+	return count;
+}
+
+INLINE vfloat computed_level_value(vint levels, int run, float first, float step)
+{
+	return times_plus(to_float(levels & (run == 8 ? 3 : 7)), splat(step), splat(first));
+}
+
+/* Loops over the set bits of `bits`, from the lowest. */
+#define EACH_BIT(i, bits)                                                                                              \
+	for (uint64_t i##_left = (bits), i; i##_left && (i = (uint64_t)__builtin_ctzll(i##_left), 1);                  \
+	     i##_left &= i##_left - 1)
+
+#endif

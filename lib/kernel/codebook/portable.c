@@ -1,0 +1,30 @@
+/* The codebook encoders in portable C. */
+#include "kernel/scalar/search.h"
+
+#include "kernel/codebook/encoders.h"
+
+INLINE vint permute(vint values, vint from)
+{
+	from &= LANES - 1;
+	return (vint){ values[from[0]], values[from[1]], values[from[2]], values[from[3]] };
+}
+
+INLINE int compress(int32_t *out, vint values, vmask chosen)
+{
+	return compress_by_lane(out, values, chosen);
+}
+
+INLINE vfloat times_plus(vfloat a, vfloat b, vfloat c)
+{
+	return a * b + c;
+}
+
+INLINE vfloat level_value(vint levels, int run, float first, float step)
+{
+	return computed_level_value(levels, run, first, step);
+}
+
+void ck_kernels_add_codebooks_scalar(ck_kernels *kernels)
+{
+	add_codebook_searches(kernels);
+}
