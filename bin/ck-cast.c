@@ -1,55 +1,59 @@
 #include <string.h>
-#include <strings.h>
 
 #include "cli/cli.h"
 #include "llama/cast/casting.h"
 
 static cast_request request;
-static casting job = { .request = &request };
+static imatrix importance;
+static casting job = { .request = &request, .importance = &importance };
+static bool sort, names_a_type;
 
-static bool is_target(ck_dtype dtype)
-{
-	return (is_block(dtype) || ck_dtype_kind_of(dtype) == CK_KIND_FLOAT) && ck_dtype_can_cast(CK_F32, dtype);
-}
+/* Files are read once the command line is known to be sound. Rules keep their order among --rule and --rule-file. */
+typedef struct deferred {
+	enum { RULE, RULE_FILE, IMATRIX_FILE } kind;
+	const char *arg;
+} deferred;
+static ck_buffer to_read;
+static bool has_imatrix;
 
-static int parse_type(const char *name, ck_dtype *dtype, ck_error *err)
+static int defer(deferred item, ck_error *err)
 {
-	*dtype = ck_dtype_parse(name);
-	if (is_target(*dtype) || strcasecmp(name, "keep") == 0)
-		return 0;
-	if (is_block(*dtype))
-		return ck_fail_usage(err, "ck reads %s, but cannot quantize to it", name);
-	if (*dtype != CK_NO_DTYPE)
-		return ck_fail_usage(err, "cannot cast to %s, only to float and block types", name);
-	if (recipe_find(name))
-		return ck_fail_usage(err, "%s is a recipe for a whole model; a rule takes a type, such as %s", name,
-		                     ck_dtype_name(recipe_find(name)->base));
-	return ck_fail_usage(err, "unknown type '%s'", name);
+	if (!*item.arg)
+		return ck_fail(err, "the name is empty");
+	ck_put(&to_read, &item, sizeof item);
+	return ck_buffer_check(&to_read, err);
 }
 
 static int take_rule(const char *arg, ck_error *err)
 {
-	const char *equals = strrchr(arg, '=');
-	if (!equals || equals == arg)
-		return ck_fail_usage(err, "'%s' is not GLOB=TYPE", arg);
-	rule added = { .glob = ck_copy(&job.arena, arg, (size_t)(equals - arg), err) };
-	if (!added.glob || parse_type(equals + 1, &added.dtype, err) < 0)
-		return -1;
-	ck_put(&request.rules, &added, sizeof added);
-	return ck_buffer_check(&request.rules, err);
+	rule_list trial = { 0 };
+	int status = rules_add(&trial, arg, err);
+	rules_free(&trial);
+	return status < 0 ? -1 : defer((deferred){ RULE, arg }, err);
+}
+
+static int take_rule_file(const char *arg, ck_error *err)
+{
+	return defer((deferred){ RULE_FILE, arg }, err);
+}
+
+static int take_imatrix(const char *arg, ck_error *err)
+{
+	has_imatrix = true;
+	return defer((deferred){ IMATRIX_FILE, arg }, err);
 }
 
 static int take_type(char **operands, int count, ck_error *err)
 {
 	if (count < 1)
-		return ck_fail_usage(err, "needs a TYPE, such as f16, q8_0 or q4_k_m");
-	request.type_name = operands[0];
+		return ck_fail(err, "needs a TYPE, such as f16, q8_0 or q4_k_m");
 	request.recipe = recipe_find(operands[0]);
-	if (!request.recipe)
-		return parse_type(operands[0], &request.dtype, err) < 0 ? -1 : 1;
-	if (request.recipe->needs_imatrix && !request.imatrix_path)
-		return ck_fail_usage(err, "%s needs --imatrix", request.recipe->name);
+	names_a_type = !request.recipe || ck_dtype_parse(operands[0]) != CK_NO_DTYPE;
+	if (names_a_type)
+		return parse_target(operands[0], &request.dtype, err) < 0 ? -1 : 1;
 	request.dtype = request.recipe->base;
+	if (!has_imatrix && recipe_needs_importance(request.recipe, "", request.dtype))
+		return ck_fail(err, "%s needs --imatrix", request.recipe->name);
 	return 1;
 }
 
@@ -67,10 +71,54 @@ static const char *type_choice(size_t index)
 	return index == 0 ? "keep" : NULL;
 }
 
+static int read_files(ck_model *model, ck_error *err)
+{
+	for (size_t i = 0; i < to_read.size / sizeof(deferred); i++) {
+		const deferred *item = (const deferred *)to_read.data + i;
+		int status = item->kind == RULE        ? rules_add(&request.rules, item->arg, err)
+		             : item->kind == RULE_FILE ? rules_read(&request.rules, item->arg, err)
+		                                       : imatrix_read(&importance, model, item->arg, err);
+		if (status < 0)
+			return -1;
+	}
+	imatrix_average(&importance);
+	return 0;
+}
+
+static int check_input(ck_error *err)
+{
+	if (!job.architecture && !request.pure && !names_a_type)
+		return ck_fail(err,
+		               "%s is a recipe for llama.cpp models, but the input has no general.architecture: "
+		               "convert it with ck-hf first, or give a plain type such as %s",
+		               request.recipe->name, ck_dtype_name(request.dtype));
+	/* An importance matrix made for another model would do no good in silence. */
+	for (size_t i = 0; i < job.count; i++)
+		if (job.entries[i])
+			return 0;
+	if (has_imatrix)
+		return ck_fail(err, "%s: none of its %zu entries is named for a tensor of the input", importance.path,
+		               imatrix_count(&importance));
+	return 0;
+}
+
 static int cast(ck_model *model, ck_error *err)
 {
-	job.model = model;
-	return cast_model(&job, err);
+	/* Only a named GGUF file is sorted unasked: it is what llama-quantize takes, and reordering a stream that comes
+	 * down a pipe would spool it. */
+	const char *format = ck_model_format(model);
+	bool from_gguf = format && strcmp(format, "gguf") == 0 && ck_model_file(model, 0);
+	if (read_files(model, err) < 0 || casting_begin(&job, model, err) < 0 || check_input(err) < 0 ||
+	    choose_types(&job, err) < 0)
+		return -1;
+	bool labelled = job.architecture && request.recipe;
+	ck_meta *meta = ck_model_meta(model);
+	if (casting_apply(&job, sort || (from_gguf && labelled), err) < 0 ||
+	    (labelled && casting_label(meta, request.recipe->file_type, err) < 0))
+		return -1;
+	if (!labelled && request.dtype != KEEP)
+		ck_meta_remove(meta, "general.file_type");
+	return imatrix_describe(&importance, meta, err);
 }
 
 static const cli_option options[] = {
@@ -79,16 +127,22 @@ static const cli_option options[] = {
 	  .take = take_rule,
 	  .words = CLI_TENSORS,
 	  .help = "give the tensors that match another type, or 'keep'; the first rule that matches wins" },
+	{ .name = "rule-file",
+	  .arg = "FILE",
+	  .take = take_rule_file,
+	  .words = CLI_FILES,
+	  .help = "take rules from FILE: one GLOB=TYPE a line, with # for comments" },
 	{ .name = "imatrix",
 	  .arg = "FILE",
-	  .text = &request.imatrix_path,
+	  .take = take_imatrix,
 	  .words = CLI_FILES,
-	  .help = "quantize with llama-imatrix's importance matrix (GGUF or .dat)" },
+	  .help = "quantize with llama-imatrix's importance matrix (GGUF or .dat); several are merged" },
 	{ .name = "pure",
 	  .flag = &request.pure,
 	  .help = "give every weight TYPE itself, not llama-quantize's mixture" },
+	{ .name = "best", .flag = &request.best, .help = "search longer, for a smaller error in the same bytes" },
 	{ .name = "sort",
-	  .flag = &request.sort,
+	  .flag = &sort,
 	  .help = "put any input's tensors in llama-quantize's order; a pipe's may go through a temporary file" },
 	{ 0 },
 };
@@ -102,14 +156,16 @@ static const cli_program program = {
 		"dimensions whose rows are whole blocks, and the others become f32. Integer and bool tensors pass "
 		"unchanged. 'keep' changes only what --rule names.\n\n"
 		"If the input has a general.architecture, TYPE means what it means to llama-quantize: norms stay as "
-		"they "
-		"are, sensitive tensors get more bits, and from a GGUF file the result is the same file.\n\n"
-		" floats   f64 f32 f16 bf16\n"
-		" blocks   q8_0 q4_0 q4_1 q5_0 q5_1 q2_k q3_k q4_k q5_k q6_k iq4_nl iq4_xs mxfp4\n"
-		" recipes  q2_k_s q3_k_s q3_k_m q3_k_l q4_k_s q4_k_m q5_k_s q5_k_m mxfp4_moe\n\n"
+		"they are, sensitive tensors get more bits, and from a GGUF file the result is the same file.\n\n"
+		" floats    f64 f32 f16 bf16\n"
+		" blocks    q8_0 q4_0 q4_1 q5_0 q5_1 q2_k q3_k q4_k q5_k q6_k iq4_nl iq4_xs\n"
+		"           iq1_s iq1_m iq2_xxs iq2_xs iq2_s iq3_xxs iq3_s\n"
+		"           q1_0 q2_0 tq1_0 tq2_0 mxfp4 nvfp4\n"
+		" recipes   q2_k_s q3_k_s q3_k_m q3_k_l q4_k_s q4_k_m q5_k_s q5_k_m\n"
+		"           iq2_m iq3_xs iq3_m mxfp4_moe\n"
+		" with a q8_0 embedding and head: q2_k_l q3_k_xl q4_k_l q5_k_l q6_k_l\n\n"
 		"An FP8 weight is multiplied by its scale, which is then dropped. Rounding is to nearest even. A "
-		"finite "
-		"value that would become infinite, or a NaN or infinity fed to a quantizer, is an error.",
+		"finite value that would become infinite, or a NaN or infinity fed to a quantizer, is an error.",
 	.example = "ck-cast bf16 model.pt | ck-pack-safetensors -o half.safetensors\n"
 		   "ck-cast q4_k_m model.gguf | ck-pack-gguf -o model-q4_k_m.gguf\n"
 		   "ck-cast --dry-run --rule 'token_embd.*=q8_0' q4_k_m model.gguf | ck-list",
@@ -125,6 +181,8 @@ int main(int argc, char **argv)
 {
 	int status = cli_main(argc, argv, &program);
 	casting_free(&job);
-	ck_buffer_free(&request.rules);
+	imatrix_free(&importance);
+	rules_free(&request.rules);
+	ck_buffer_free(&to_read);
 	return status;
 }

@@ -80,7 +80,7 @@ type_of() {
 @test "a bad type is a usage error" {
 	exits 2 "needs a TYPE" ck-cast
 	exits 2 "unknown type 'q9'" ck-cast q9
-	exits 2 "cannot quantize" ck-cast iq2_xxs
+	exits 2 "cannot quantize" ck-cast q8_k
 	exits 2 "cannot cast to i32" ck-cast i32
 	exits 2 "GLOB=TYPE" ck-cast --rule weight f32
 	exits 2 "is a recipe" ck-cast --rule a=q4_k_m f32
@@ -104,7 +104,7 @@ type_of() {
 }
 
 @test "an imatrix that covers part of the model warns" {
-	exits 0 "no entry for 28 tensors" ck-cast -q --imatrix "$CAST/imatrix.dat" q4_0 "$CAST/model.gguf"
+	exits 0 "no entry for 28 tensors" ck-cast -q --rule 'blk.0.attn_output.*=q8_0' --imatrix "$CAST/imatrix.dat" q4_0 "$CAST/model.gguf"
 	fails "no entry for 'blk.1.*q2_k_s" ck-cast --imatrix "$CAST/imatrix.dat" q2_k_s "$CAST/model.gguf"
 }
 

@@ -1,88 +1,96 @@
 #include "casting.h"
 
-#include <inttypes.h>
-
 #include "base/bytes.h"
 #include "base/text.h"
+#include "ck/experimental/quantize.h"
 #include "cli/cli.h"
-#include "gguf.h"
+#include "keys.h"
+#include "spared.h"
 
 enum { QUANTIZATION_VERSION = 2 };
 
-static int prepare(casting *job, ck_error *err)
+static int allocate(casting *job, ck_error *err)
 {
-	const cast_request *request = job->request;
-	job->has_architecture = ck_meta_get(ck_model_meta(job->model), "general.architecture").type == CK_VALUE_STRING;
-	if (!job->has_architecture && !request->pure && request->recipe &&
-	    ck_dtype_parse(request->type_name) == CK_NO_DTYPE)
-		return ck_fail(err,
-		               "%s is a recipe for llama.cpp models, but the input has no general.architecture: "
-		               "convert it with ck-hf first, or give a plain type such as %s",
-		               request->recipe->name, ck_dtype_name(request->dtype));
-	size_t count = job->count = ck_model_count(job->model);
-	if (!(job->order = ck_alloc(&job->arena, count, sizeof *job->order, err)) ||
-	    !(job->types = ck_alloc(&job->arena, count, sizeof *job->types, err)) ||
-	    !(job->is_scale = ck_alloc(&job->arena, count, sizeof *job->is_scale, err)) ||
-	    !(job->dropped = ck_alloc(&job->arena, count, sizeof *job->dropped, err)))
+	ck_arena *arena = &job->arena;
+	size_t count = job->count;
+	bool done = (job->order = ck_alloc(arena, count, sizeof *job->order, err)) &&
+	            (job->is_scale = ck_alloc(arena, count, sizeof *job->is_scale, err)) &&
+	            (job->is_spared = ck_alloc(arena, count, sizeof *job->is_spared, err)) &&
+	            (job->entries = (const imatrix_entry **)ck_alloc(arena, count, sizeof *job->entries, err)) &&
+	            (job->types = ck_alloc(arena, count, sizeof *job->types, err)) &&
+	            (job->needs_entry = ck_alloc(arena, count, sizeof *job->needs_entry, err)) &&
+	            (job->dropped = ck_alloc(arena, count, sizeof *job->dropped, err));
+	return done ? 0 : -1;
+}
+
+int casting_begin(casting *job, ck_model *model, ck_error *err)
+{
+	job->model = model;
+	job->count = ck_model_count(model);
+	const char *text;
+	size_t size;
+	if (ck_value_string(ck_meta_get(ck_model_meta(model), "general.architecture"), &text, &size) &&
+	    !(job->architecture = ck_copy(&job->arena, text, size, err)))
 		return -1;
-	for (size_t i = 0; i < count; i++) {
-		const char *name = ck_tensor_name(ck_model_tensor(job->model, i));
+	if (allocate(job, err) < 0)
+		return -1;
+	for (size_t i = 0; i < job->count; i++) {
+		const ck_tensor *tensor = ck_model_tensor(model, i);
+		const char *name = ck_tensor_name(tensor);
+		job->is_spared[i] = job->architecture && tensor_is_spared(job->architecture, tensor);
+		job->entries[i] = imatrix_find(job->importance, name);
+		job->types[i] = KEEP;
 		if (ck_map_add(&job->names, name, strlen(name), i, err) < 0)
 			return -1;
 	}
-	if (request->imatrix_path && imatrix_load(&job->importance, job->model, request->imatrix_path, err) < 0)
-		return -1;
-	return recipe_order(job->model, job->order, err);
+	find_scales(job);
+	return sort_as_llama(model, job->order, err);
 }
 
-static uint64_t experts_of(const ck_tensor *tensor)
+bool casting_is_weight(const casting *job, size_t index)
 {
-	size_t rank = ck_tensor_rank(tensor);
-	return rank > 2 ? ck_tensor_shape(tensor)[rank - 3] : 1;
+	ck_dtype dtype = ck_tensor_dtype(ck_model_tensor(job->model, index));
+	return !job->is_scale[index] && (is_block(dtype) || ck_dtype_kind_of(dtype) == CK_KIND_FLOAT);
 }
 
-static bool entry_fits(const imatrix_entry *entry, const ck_tensor *tensor)
+uint64_t casting_bytes(const casting *job, size_t index)
 {
-	return ck_tensor_rank(tensor) <= 3 && entry->count == experts_of(tensor) * ck_tensor_row_length(tensor);
+	const ck_tensor *tensor = ck_model_tensor(job->model, index);
+	ck_dtype dtype = job->types[index];
+	if (dtype == KEEP)
+		return ck_tensor_bytes(tensor);
+	return ck_tensor_elements(tensor) / ck_dtype_block_elements(dtype) * ck_dtype_block_bytes(dtype);
 }
 
-/* An importance matrix made for another model would do no good in silence. */
-static int check_importance(casting *job, ck_error *err)
+/* For an embedding or a head, which alone get this far without the importances that their type needs. */
+static const float *equal_importance(casting *job, const ck_tensor *tensor, ck_error *err)
 {
-	const cast_request *request = job->request;
-	size_t found = 0;
-	for (size_t i = 0; i < job->count; i++) {
-		const ck_tensor *tensor = ck_model_tensor(job->model, i);
-		const char *name = ck_tensor_name(tensor);
-		const imatrix_entry *entry = imatrix_find(&job->importance, name);
-		found += entry != NULL;
-		/* llama-imatrix leaves out the head by default, and an embedding has no input. */
-		if (!is_block(job->types[i]) || recipe_is_embedding(name) ||
-		    (!entry && strcmp(name, "output.weight") == 0))
-			continue;
-		if (entry && !entry_fits(entry, tensor))
-			return ck_fail(err,
-			               "entry '%s' has %" PRIu64 " values, but the tensor needs %" PRIu64
-			               " (is it for another model?)",
-			               name, entry->count, experts_of(tensor) * ck_tensor_row_length(tensor));
-		if (!entry && request->recipe && request->recipe->needs_imatrix && job->types[i] == request->dtype)
-			return ck_fail(err, "no entry for '%s', which %s cannot do without", name,
-			               request->recipe->name);
-		if (!entry)
-			tally_add(&job->unweighted, tensor);
-	}
-	if (!found)
-		return ck_fail(err, "none of its %zu entries is named for a tensor of the input",
-		               job->importance.names.count);
-	return 0;
+	uint64_t columns = ck_tensor_row_length(tensor);
+	float *ones = ck_alloc(&job->arena, columns, sizeof *ones, err);
+	for (uint64_t i = 0; ones && i < columns; i++)
+		ones[i] = 1;
+	return ones;
 }
 
-static const ck_tensor *cast_tensor(const casting *job, const ck_tensor *tensor, ck_dtype dtype, ck_error *err)
+/* `values` is NULL if the tensor has no importances. */
+static const ck_tensor *cast_tensor(casting *job, const ck_tensor *tensor, ck_dtype dtype, const float *values,
+                                    ck_error *err)
 {
-	const imatrix_entry *entry = imatrix_find(&job->importance, ck_tensor_name(tensor));
-	if (is_block(dtype) && entry && entry_fits(entry, tensor))
-		return ck_op_quantize(job->model, tensor, dtype, entry->values, experts_of(tensor), err);
-	return ck_op_cast(job->model, tensor, dtype, err);
+	uint64_t sets = values ? importance_sets(tensor) : 1;
+	if (!values && ck_dtype_needs_importance(dtype) && !(values = equal_importance(job, tensor, err)))
+		return NULL;
+	return (job->request->best ? ck_op_quantize_best : ck_op_quantize)(job->model, tensor, dtype, values, sets,
+	                                                                   err);
+}
+
+static const ck_tensor *without_leading_ones(ck_model *model, const ck_tensor *tensor, ck_error *err)
+{
+	if (!tensor || ck_tensor_needs_scale(tensor))
+		return tensor;
+	size_t rank = ck_tensor_rank(tensor), ones = 0;
+	while (ones + 1 < rank && ck_tensor_shape(tensor)[ones] == 1)
+		ones++;
+	return ones ? ck_op_reshape(model, tensor, rank - ones, ck_tensor_shape(tensor) + ones, err) : tensor;
 }
 
 /* A weight that GPTQ, AWQ, bitsandbytes or the like has quantized, which to ck is plain integers. */
@@ -95,25 +103,34 @@ static bool is_packed_weight(const ck_tensor *tensor)
 	        ck_ends_with(name, ".weight_packed") || ck_ends_with(name, "_proj_blocks"));
 }
 
-static int rebuild_list(casting *job, bool sorted, ck_error *err)
+static int rebuild_list(casting *job, bool as_llama, ck_error *err)
 {
-	const ck_tensor **tensors = (const ck_tensor **)ck_alloc(&job->arena, job->count, sizeof *tensors, err);
-	if (!tensors)
+	struct named {
+		const char *name;
+		const ck_tensor *tensor;
+	} *results = ck_alloc(&job->arena, job->count, sizeof *results, err);
+	if (!results)
 		return -1;
-	for (size_t i = 0; i < job->count; i++)
-		tensors[i] = ck_model_tensor(job->model, i);
-	ck_model_keep(job->model, NULL);
+	bool as_ggml = as_llama && job->architecture && architecture_is_known(job->architecture);
 	for (size_t at = 0; at < job->count; at++) {
-		size_t i = sorted ? job->order[at] : at;
-		if (is_block(job->types[i]) && is_block(ck_tensor_dtype(tensors[i])))
-			tally_add(&job->requantized, tensors[i]);
-		if (job->types[i] == KEEP && job->request->dtype != KEEP && is_packed_weight(tensors[i]))
-			tally_add(&job->packed, tensors[i]);
-		const ck_tensor *tensor =
-			job->types[i] == KEEP ? tensors[i] : cast_tensor(job, tensors[i], job->types[i], err);
-		if (!job->dropped[i] && ck_model_add(job->model, ck_tensor_name(tensors[i]), tensor, err) < 0)
+		size_t i = as_llama ? job->order[at] : at;
+		const ck_tensor *tensor = ck_model_tensor(job->model, i);
+		results[at].name = job->dropped[i] ? NULL : ck_tensor_name(tensor);
+		if (is_block(job->types[i]) && is_block(ck_tensor_dtype(tensor)))
+			tally_add(&job->requantized, tensor);
+		if (job->types[i] == KEEP && job->request->dtype != KEEP && is_packed_weight(tensor))
+			tally_add(&job->packed, tensor);
+		if (job->types[i] != KEEP)
+			tensor = cast_tensor(job, tensor, job->types[i], importance_of(job, i), err);
+		results[at].tensor =
+			as_ggml && !job->is_scale[i] ? without_leading_ones(job->model, tensor, err) : tensor;
+		if (!results[at].tensor)
 			return -1;
 	}
+	ck_model_keep(job->model, NULL);
+	for (size_t at = 0; at < job->count; at++)
+		if (results[at].name && ck_model_add(job->model, results[at].name, results[at].tensor, err) < 0)
+			return -1;
 	return 0;
 }
 
@@ -123,8 +140,50 @@ static void tell(void (*say)(const char *, ...), const tally *list, const char *
 		say("%s %zu tensor%s%s, such as '%s'", before, list->count, ck_plural(list->count), after, list->first);
 }
 
-static void report(const casting *job)
+/* The model's size before and after, and what advice on a larger result depends on. */
+typedef struct growth {
+	uint64_t before, after;
+	bool quantizes, from_bf16;
+} growth;
+
+static growth measure_growth(const casting *job)
 {
+	growth sizes = { .quantizes = is_block(job->request->dtype) || job->widened.count };
+	for (size_t i = 0; i < job->count; i++) {
+		const ck_tensor *tensor = ck_model_tensor(job->model, i);
+		sizes.before += ck_tensor_bytes(tensor);
+		sizes.after += job->dropped[i] ? 0 : casting_bytes(job, i);
+		sizes.quantizes |= is_block(job->types[i]) && job->request->dtype == KEEP;
+		sizes.from_bf16 |= ck_tensor_dtype(tensor) == CK_BF16;
+	}
+	return sizes;
+}
+
+static void warn_of_growth(const casting *job, growth sizes)
+{
+	if (!sizes.quantizes || sizes.after <= sizes.before)
+		return;
+	cli_size_string before = cli_size_text(sizes.before), after = cli_size_text(sizes.after);
+	if (job->widened.count)
+		cli_warn(
+			"this makes the model larger, %s from %s, as tensors such as '%s' fit no block and become f32: "
+			"use %s instead, or --rule GLOB=keep for those",
+			after.text, before.text, job->widened.first, sizes.from_bf16 ? "bf16" : "f16");
+	else
+		cli_warn(
+			"this makes the model larger, %s from %s, and no more precise: use a smaller type, or the input "
+			"as it is",
+			after.text, before.text);
+}
+
+static void report(const casting *job, growth sizes)
+{
+	ck_dtype dtype = job->request->dtype;
+	if (job->architecture && !architecture_is_known(job->architecture) && dtype != KEEP && dtype != CK_F32 &&
+	    dtype != CK_F64)
+		cli_warn("ck does not know the architecture '%s', so it spares only the tensors that most models need "
+		         "whole; --rule GLOB=keep spares others",
+		         job->architecture);
 	tell(cli_note, &job->widened, "f32 for", " with under two dimensions or rows that are not whole blocks");
 	tell(cli_note, &job->enlarged, "a larger type for", " whose rows are no multiple of 256");
 	tell(cli_note, &job->halved, "f16 for", " whose rows are no multiple of 32");
@@ -132,46 +191,33 @@ static void report(const casting *job)
 	tell(cli_note, &job->activation_scales, "dropped", " of activation scales for FP8 run-times");
 	tell(cli_warn, &job->packed, "left", " of integer weights (GPTQ, AWQ or the like) still quantized");
 	tell(cli_warn, &job->unweighted, "the importance matrix has no entry for", "");
+	tell(cli_warn, &job->zeroed, "weights may be lost where the importance matrix has a run of zeros, in", "");
 	tell(cli_warn, &job->requantized, "requantizing loses quality; if you can, start from the float weights of",
 	     "");
+	warn_of_growth(job, sizes);
 }
 
-static int describe(const casting *job, ck_error *err)
+int casting_apply(casting *job, bool as_llama, ck_error *err)
 {
-	const cast_request *request = job->request;
-	ck_meta *meta = ck_model_meta(job->model);
-	if (job->has_architecture && request->recipe &&
-	    (append_number(meta, "general.quantization_version", QUANTIZATION_VERSION, err) < 0 ||
-	     append_number(meta, "general.file_type", request->recipe->file_type, err) < 0))
+	if (check_importance(job, err) < 0)
 		return -1;
-	if (request->dtype != KEEP && !(job->has_architecture && request->recipe))
-		ck_meta_remove(meta, "general.file_type");
-	return request->imatrix_path ? imatrix_describe(&job->importance, request->imatrix_path, meta, err) : 0;
-}
-
-int cast_model(casting *job, ck_error *err)
-{
-	const cast_request *request = job->request;
-	bool from_gguf = sniff_file(ck_model_file(job->model, 0)) == GGUF_FILE;
-	if (prepare(job, err) < 0)
-		return -1;
-	find_scales(job);
-	if (choose_types(job, err) < 0)
-		return -1;
-	if (request->imatrix_path && check_importance(job, err) < 0)
-		return ck_context(err, "%s", request->imatrix_path);
 	drop_spent_scales(job);
-	/* Only a GGUF file is sorted unasked: it is what llama-quantize takes, and reordering a pipe would spool it. */
-	bool sorted = request->sort || (from_gguf && job->has_architecture && request->recipe);
-	if (rebuild_list(job, sorted, err) < 0 || describe(job, err) < 0)
+	growth sizes = measure_growth(job);
+	if (rebuild_list(job, as_llama, err) < 0)
 		return -1;
-	report(job);
+	report(job, sizes);
 	return 0;
+}
+
+int casting_label(ck_meta *meta, uint64_t file_type, ck_error *err)
+{
+	if (append_u32(meta, "general.quantization_version", QUANTIZATION_VERSION, err) < 0)
+		return -1;
+	return append_u32(meta, "general.file_type", file_type, err);
 }
 
 void casting_free(casting *job)
 {
-	imatrix_free(&job->importance);
 	ck_map_free(&job->names);
 	ck_arena_free(&job->arena);
 }

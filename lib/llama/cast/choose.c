@@ -1,43 +1,51 @@
-/* Which type each tensor gets. */
+/* Which type each tensor gets, by ck-cast's TYPE and rules. */
+#include "base/text.h"
 #include "casting.h"
-#include "cli/cli.h"
-
-/* Whether TYPE applies to it. */
-static bool is_weight(const casting *job, size_t index)
-{
-	ck_dtype dtype = ck_tensor_dtype(ck_model_tensor(job->model, index));
-	return !job->is_scale[index] && (is_block(dtype) || ck_dtype_kind_of(dtype) == CK_KIND_FLOAT);
-}
+#include "name_index.h"
 
 static bool follows_recipe(const casting *job)
 {
-	return job->has_architecture && job->request->recipe && !job->request->pure;
+	return job->architecture && job->request->recipe && !job->request->pure;
 }
 
 /* For a tensor that llama.cpp needs unquantized: as it is, unless llama.cpp cannot use that either. */
-static ck_dtype spared_type(const ck_tensor *tensor, ck_dtype base)
+static ck_dtype spared_type(const ck_tensor *tensor, ck_dtype wanted)
 {
 	ck_dtype dtype = ck_tensor_dtype(tensor);
-	if (base != CK_F32 && (dtype == CK_F16 || dtype == CK_BF16 || (is_block(dtype) && is_block(base))))
-		return KEEP;
-	return CK_F32;
+	if (wanted == KEEP || wanted == CK_F32 || wanted == CK_F64)
+		return wanted;
+	return dtype == CK_F16 || dtype == CK_BF16 || (is_block(dtype) && is_block(wanted)) ? KEEP : CK_F32;
+}
+
+static bool is_left_alone(const casting *job, size_t index)
+{
+	const char *name = ck_tensor_name(ck_model_tensor(job->model, index));
+	if (follows_recipe(job))
+		return job->is_spared[index] || !ck_ends_with(name, "weight");
+	/* No recipe touches an adapter's factors, but llama.cpp runs them in any float type. */
+	bool is_factor = ck_ends_with(name, ".lora_a") || ck_ends_with(name, ".lora_b");
+	return job->is_spared[index] && (is_block(job->request->dtype) || !is_factor);
 }
 
 static int choose_defaults(casting *job, ck_error *err)
 {
 	const cast_request *request = job->request;
 	bool by_recipe = follows_recipe(job);
-	for (size_t i = 0; i < job->count; i++) {
-		const ck_tensor *tensor = ck_model_tensor(job->model, i);
-		bool spared = job->has_architecture && is_block(request->dtype) && !recipe_may_quantize(tensor);
-		job->types[i] = by_recipe || spared ? spared_type(tensor, request->dtype) : request->dtype;
-	}
-	if (by_recipe &&
-	    recipe_choose(request->recipe, job->model, job->order, request->imatrix_path, job->types, err) < 0)
+	survey walk;
+	if (by_recipe && survey_begin(&walk, job->model, job->architecture, imatrix_count(job->importance), err) < 0)
 		return -1;
-	for (size_t i = 0; i < job->count; i++)
-		if (!is_weight(job, i))
+	for (size_t at = 0; at < job->count; at++) {
+		size_t i = job->order[at];
+		const ck_tensor *tensor = ck_model_tensor(job->model, i);
+		if (is_left_alone(job, i))
+			job->types[i] = spared_type(tensor, request->dtype);
+		else if (by_recipe)
+			job->types[i] = recipe_type(request->recipe, survey_next(&walk, tensor, request->recipe->base));
+		else
+			job->types[i] = request->dtype;
+		if (!casting_is_weight(job, i))
 			job->types[i] = KEEP;
+	}
 	return 0;
 }
 
@@ -47,64 +55,85 @@ typedef enum group { WEIGHTS, SPARED, INTEGERS, OUT_OF_REACH } group;
 
 static group group_of(const casting *job, size_t index)
 {
-	const ck_tensor *tensor = ck_model_tensor(job->model, index);
-	if (!is_weight(job, index))
+	if (!casting_is_weight(job, index))
 		return job->is_scale[index] ? OUT_OF_REACH : INTEGERS;
-	return job->has_architecture && !recipe_may_quantize(tensor) ? SPARED : WEIGHTS;
+	return job->is_spared[index] ? SPARED : WEIGHTS;
 }
 
-static int apply_rule(casting *job, const rule *wanted, bool *ruled, ck_error *err)
+static int refuse_rule(const rule *wanted, const char *matches, ck_error *err)
 {
-	size_t matched = 0, taken = 0;
-	for (group reach = WEIGHTS; reach <= OUT_OF_REACH && !matched; reach++) {
-		for (size_t i = 0; i < job->count; i++) {
-			const char *name = ck_tensor_name(ck_model_tensor(job->model, i));
-			if (!cli_matches(wanted->glob, name) || group_of(job, i) != reach)
-				continue;
-			if (reach == OUT_OF_REACH)
-				return ck_fail(err, "--rule '%s' matches only FP8 scales, which follow their weights",
-				               wanted->glob);
-			matched++;
-			taken += !ruled[i];
-			job->types[i] = ruled[i] ? job->types[i] : wanted->dtype;
-			ruled[i] = true;
-		}
-	}
-	if (!matched)
-		return ck_fail(err, "--rule '%s' matches no tensor", wanted->glob);
-	return taken ? 0 : ck_fail(err, "--rule '%s' matches only tensors that earlier rules have taken", wanted->glob);
+	if (wanted->file)
+		return ck_fail(err, "%s:%zu: '%s' matches %s", wanted->file, wanted->line, wanted->glob, matches);
+	return ck_fail(err, "--rule '%s' matches %s", wanted->glob, matches);
 }
 
-static void fit_blocks(casting *job)
+static int apply_rule(casting *job, name_index *names, const rule *wanted, bool *ruled, ck_error *err)
 {
-	for (size_t i = 0; i < job->count; i++) {
-		const ck_tensor *tensor = ck_model_tensor(job->model, i);
-		ck_dtype wanted = job->types[i];
-		if (!is_block(wanted))
+	size_t found = name_index_search(names, wanted->glob), taken = 0;
+	if (!found)
+		return refuse_rule(wanted, "no tensor", err);
+	group reach = OUT_OF_REACH;
+	for (size_t at = 0; at < found; at++)
+		if (group_of(job, names->found[at]) < reach)
+			reach = group_of(job, names->found[at]);
+	if (reach == OUT_OF_REACH)
+		return refuse_rule(wanted, "only FP8 scales, which follow their weights", err);
+	for (size_t at = 0; at < found; at++) {
+		size_t i = names->found[at];
+		if (ruled[i] || group_of(job, i) != reach)
 			continue;
-		ck_dtype fitted = recipe_fit(wanted, ck_tensor_row_length(tensor));
-		if (ck_tensor_rank(tensor) < 2 || (fitted != wanted && !follows_recipe(job))) {
-			job->types[i] = CK_F32;
-			tally_add(&job->widened, tensor);
-		} else if (fitted != wanted) {
-			job->types[i] = fitted;
-			tally_add(fitted == CK_F16 ? &job->halved : &job->enlarged, tensor);
-		}
+		job->types[i] = wanted->dtype;
+		ruled[i] = true;
+		taken++;
 	}
+	return taken ? 0 : refuse_rule(wanted, "only tensors that earlier rules have taken", err);
+}
+
+static int apply_rules(casting *job, bool *ruled, ck_error *err)
+{
+	const rule_list *rules = &job->request->rules;
+	name_index names;
+	if (rules_count(rules) && name_index_build(&names, job->model, &job->arena, err) < 0)
+		return -1;
+	for (size_t i = 0; i < rules_count(rules); i++)
+		if (apply_rule(job, &names, rules_at(rules, i), ruled, err) < 0)
+			return -1;
+	return 0;
+}
+
+void choose_fitted(casting *job, size_t index, ck_dtype wanted)
+{
+	const ck_tensor *tensor = ck_model_tensor(job->model, index);
+	ck_dtype fitted = is_block(wanted) ? recipe_fit(wanted, ck_tensor_row_length(tensor)) : wanted;
+	if (fitted != wanted)
+		tally_add(fitted == CK_F16 ? &job->halved : &job->enlarged, tensor);
+	job->types[index] = fitted == ck_tensor_dtype(tensor) ? KEEP : fitted;
+}
+
+/* Without a recipe there is no stand-in for a block type. */
+static bool needs_widening(const casting *job, const ck_tensor *tensor, ck_dtype wanted)
+{
+	if (!is_block(wanted))
+		return false;
+	return ck_tensor_rank(tensor) < 2 ||
+	       (!follows_recipe(job) && ck_tensor_row_length(tensor) % ck_dtype_block_elements(wanted));
 }
 
 int choose_types(casting *job, ck_error *err)
 {
-	const ck_buffer *rules = &job->request->rules;
 	bool *ruled = ck_alloc(&job->arena, job->count, sizeof *ruled, err);
-	if (!ruled || choose_defaults(job, err) < 0)
+	if (!ruled || choose_defaults(job, err) < 0 || apply_rules(job, ruled, err) < 0)
 		return -1;
-	for (size_t i = 0; i < rules->size / sizeof(rule); i++)
-		if (apply_rule(job, (const rule *)rules->data + i, ruled, err) < 0)
-			return -1;
-	fit_blocks(job);
-	for (size_t i = 0; i < job->count; i++)
-		if (job->types[i] == ck_tensor_dtype(ck_model_tensor(job->model, i)))
-			job->types[i] = KEEP;
+	job->widened = job->enlarged = job->halved = (tally){ 0 };
+	for (size_t i = 0; i < job->count; i++) {
+		const ck_tensor *tensor = ck_model_tensor(job->model, i);
+		bool widened = needs_widening(job, tensor, job->types[i]);
+		if (widened)
+			tally_add(&job->widened, tensor);
+		choose_fitted(job, i, widened ? CK_F32 : job->types[i]);
+		job->needs_entry[i] =
+			follows_recipe(job) && !ruled[i] &&
+			recipe_needs_importance(job->request->recipe, ck_tensor_name(tensor), job->types[i]);
+	}
 	return 0;
 }
