@@ -31,6 +31,9 @@ typedef struct diff_totals {
 } diff_totals;
 
 const char *diff_change_name(diff_change change);
+bool diff_same_shape(const ck_tensor *a, const ck_tensor *b);
+/* Unpacks the weights that the two models do not pack alike. */
+int diff_unpack(const diff_job *job, ck_error *err) CK_MUST_USE;
 
 /* Each puts lines of TSV, or the items of a JSON array, and adds to `totals`. */
 int diff_tensors(ck_buffer *out, const diff_job *job, diff_totals *totals, ck_error *err) CK_MUST_USE;

@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/bytes.h"
+#include "ck/experimental/packed.h"
 #include "diff.h"
 
 static const char *const columns[] = { "max_error", "relative_rmse", "cosine", "differing", "unmatched" };
@@ -22,7 +23,7 @@ const char *diff_change_name(diff_change change)
 	return names[change];
 }
 
-static bool same_shape(const ck_tensor *a, const ck_tensor *b)
+bool diff_same_shape(const ck_tensor *a, const ck_tensor *b)
 {
 	const size_t rank = ck_tensor_rank(a);
 	return rank == ck_tensor_rank(b) &&
@@ -39,14 +40,23 @@ static diff_change classify(const diff_job *job, const ck_tensor *a, const ck_te
 {
 	if (!a || !b)
 		return a ? DIFF_MISSING : DIFF_EXTRA;
-	if (!same_shape(a, b))
+	if (!diff_same_shape(a, b))
 		return DIFF_RESHAPED;
 	if (figure(figures, "differing") == 0)
-		return ck_tensor_dtype(a) == ck_tensor_dtype(b) ? DIFF_SAME : DIFF_RETYPED;
+		return ck_tensor_dtype(a) == ck_tensor_dtype(b) && !ck_tensor_codes(a) && !ck_tensor_codes(b)
+		               ? DIFF_SAME
+		               : DIFF_RETYPED;
 	bool close = job->tolerant && figure(figures, "unmatched") == 0 &&
 	             figure(figures, "max_error") <= job->max_error &&
 	             figure(figures, "relative_rmse") <= job->max_relative_rmse;
 	return close ? DIFF_CLOSE : DIFF_CHANGED;
+}
+
+/* An unpacked weight shows the dtype of its codes, if those have its shape. */
+static const ck_tensor *as_shown(const ck_tensor *tensor)
+{
+	const ck_tensor *codes = tensor ? ck_tensor_codes(tensor) : NULL;
+	return codes && diff_same_shape(codes, tensor) ? codes : tensor;
 }
 
 static void put_side(ck_buffer *out, const ck_tensor *tensor)
@@ -77,15 +87,15 @@ static void put_pair(const pairing *pairs, const ck_tensor *a, const ck_tensor *
 		ck_put_text(out, out->size ? ",\n  {\"name\": " : "\n  {\"name\": ");
 		cli_put_json_name(out, name);
 		ck_put_format(out, ", \"change\": \"%s\", ", diff_change_name(change));
-		put_json_side(out, "a", a);
-		put_json_side(out, "b", b);
+		put_json_side(out, "a", as_shown(a));
+		put_json_side(out, "b", as_shown(b));
 		cli_put_json_figures(out, figures, columns, CK_COUNT(columns));
 		ck_put_text(out, "}");
 	} else if (change != DIFF_SAME) {
 		ck_put_format(out, "%s\t", diff_change_name(change));
 		cli_put_name(out, name);
-		put_side(out, a);
-		put_side(out, b);
+		put_side(out, as_shown(a));
+		put_side(out, as_shown(b));
 		if (pairs->job->style == DIFF_TSV) {
 			cli_put_figures(out, figures, columns, CK_COUNT(columns), 0);
 		} else if (figures) {
@@ -125,7 +135,7 @@ static int compare_values(pairing *pairs, ck_error *err)
 		return ck_fail_memory(err);
 	for (size_t i = 0; i < ck_model_count(job->a); i++) {
 		const ck_tensor *a = ck_model_tensor(job->a, i), *b = ck_model_find(job->b, ck_tensor_name(a));
-		partners[i] = b && same_shape(a, b) ? b : NULL;
+		partners[i] = b && diff_same_shape(a, b) ? b : NULL;
 	}
 	int status = ck_model_compare(job->a, partners, take_distance, pairs, err);
 	free(partners);
@@ -135,7 +145,8 @@ static int compare_values(pairing *pairs, ck_error *err)
 int diff_tensors(ck_buffer *out, const diff_job *job, diff_totals *totals, ck_error *err)
 {
 	pairing pairs = { .out = out, .job = job, .totals = totals };
-	if ((job->shapes_only ? ck_model_finish(job->a, err) : compare_values(&pairs, err)) < 0)
+	if (diff_unpack(job, err) < 0 ||
+	    (job->shapes_only ? ck_model_finish(job->a, err) : compare_values(&pairs, err)) < 0)
 		return -1;
 	put_until(&pairs, ck_model_count(job->a), NULL);
 	for (size_t i = 0; i < ck_model_count(job->b); i++) {

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "op/fit_names.h"
 #include "op/model.h"
+#include "tensor/group.h"
 
 enum { LISTS = CK_FIT_MISMATCHED + 1 };
 
@@ -34,7 +35,8 @@ static bool is_real(ck_dtype dtype)
 /* The scale of an FP8 weight as `manifest` lists it now; NULL if it does not. `places` are the manifest's. */
 static const ck_tensor *listed_scale(const ck_manifest *manifest, const size_t *places, size_t index)
 {
-	return places[index] == CK_NO_PLACE ? NULL : manifest->tensors[places[index]];
+	bool listed = ck_tensor_needs_scale(manifest->tensors[index]) && places[index] != CK_NO_PLACE;
+	return listed ? manifest->tensors[places[index]] : NULL;
 }
 
 typedef struct comparing {
@@ -51,15 +53,16 @@ static const char *scale_fault(const comparing *job, pairing *pair, const ck_ten
 		return wanted_scale && ck_manifest_find(job->given, wanted_scale->name)
 		               ? "is missing, but its FP8 scale is not"
 		               : NULL;
-	const ck_scale_link *wanted = &pair->wanted->scale, *given = &pair->given->scale;
+	const ck_group *wanted = ck_tensor_needs_scale(pair->wanted) ? pair->wanted->group : NULL,
+		       *given = pair->given->group;
 	const ck_tensor *beside = given_scale ? ck_manifest_find(job->wanted, given_scale->name) : NULL;
-	if (given->needed && !given->tensor)
+	if (ck_tensor_needs_scale(pair->given) && !ck_tensor_scale(pair->given))
 		return "is FP8, and its scale is not in the input";
-	if (!wanted->needed && !beside)
+	if (!wanted && !beside)
 		return NULL;
 	pair->as_stored = beside && beside->dtype == given_scale->dtype && pair->given->dtype == pair->wanted->dtype &&
-	                  (!wanted->needed || (beside == wanted_scale && given->tile_rows == wanted->tile_rows &&
-	                                       given->tile_columns == wanted->tile_columns));
+	                  (!wanted || (beside == wanted_scale && given->tile_rows == wanted->tile_rows &&
+	                               given->tile_columns == wanted->tile_columns));
 	return pair->as_stored ? NULL : "is wanted with an FP8 scale, and the two are not stored in just that way";
 }
 
@@ -191,7 +194,7 @@ static const ck_tensor *fitted(ck_model *model, pairing pair, ck_error *err)
 	if (!pair.given)
 		return pair.wanted;
 	/* A cast to its own dtype would leave a scale unapplied. */
-	bool unscales = pair.given->scale.needed && !pair.as_stored;
+	bool unscales = ck_tensor_needs_scale(pair.given) && !pair.as_stored;
 	return ck_op_cast(model, unscales ? ck_op_cast(model, pair.given, CK_F32, err) : pair.given, pair.wanted->dtype,
 	                  err);
 }

@@ -7,6 +7,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "op/figures.h"
+#include "op/packed.h"
 #include "op/runner.h"
 
 enum { PIECE_ELEMENTS = 64 << 10 };
@@ -34,7 +35,7 @@ typedef struct survey {
 	ck_scope scope; /* holds the gauges */
 	ck_blob **gauges;
 	uint64_t done_bytes, total_bytes;
-	bool noted_lost_scale;
+	bool noted_undecodable;
 	result merged;
 } survey;
 
@@ -108,24 +109,48 @@ static uint64_t grain_in_elements(const ck_tensor *tensor)
 	return ck_lcm(tensor->data->grain, block) / block * ck_dtype_block_elements(tensor->dtype);
 }
 
-/* A lone shard, whose scales are in the next, is still worth measuring. */
-static const ck_tensor *with_scale(survey *run, const ck_tensor *tensor)
+/* The reason alone: the caller knows the file and the tensor. */
+static const char *without_labels(const char *message, const char *file, const char *tensor)
 {
-	ck_error reason;
-	const ck_tensor *scaled = tensor->scale.needed ? ck_apply_scale(&run->scope, tensor, &reason) : tensor;
-	if (!scaled && !run->noted_lost_scale) {
-		ck_note(run->model->scope, "%s; any such weight is measured as it is stored", reason.message);
-		run->noted_lost_scale = true;
-	}
-	return scaled && run->task != CHECK ? scaled : tensor;
+	ck_error labels = { 0 };
+	if (file && tensor)
+		ck_fail(&labels, "%s: tensor '%s': ", file, tensor);
+	return ck_starts_with(message, labels.message) ? message + strlen(labels.message) : message;
 }
 
-static ck_blob *new_gauge(survey *run, const ck_tensor *a, const ck_tensor *b, ck_error *err)
+/* A lone shard, whose scales are in the next, is still worth measuring; so is a scheme that ck does not know. A check
+ * reports a weight whose members are all there and do not fit, by `damage`. It takes FP8 as stored, for its NaNs. */
+static const ck_tensor *decoded(survey *run, const ck_tensor *tensor, const char **damage)
+{
+	const ck_group *group = tensor->group;
+	if (!group || (!ck_group_is_known(group) && !group->member_count))
+		return tensor;
+	ck_error reason;
+	const bool fp8 = group->scheme == CK_SCHEME_FP8, checking = run->task == CHECK;
+	const ck_tensor *plain = ck_unpack_within(&run->scope, tensor, !checking, &reason);
+	if (plain)
+		return checking && fp8 ? tensor : plain;
+	if (checking && !fp8 && ck_group_is_known(group) && ck_group_lacks(group) == CK_ROLES) {
+		const char *cause = without_labels(reason.message, tensor->origin, tensor->name);
+		*damage = ck_copy(&run->scope.arena, cause, strlen(cause), &reason);
+	}
+	if (!*damage && !run->noted_undecodable) {
+		ck_note(run->model->scope, "%s; any such weight is measured as it is stored", reason.message);
+		run->noted_undecodable = true;
+	}
+	return tensor;
+}
+
+static ck_blob *new_gauge(survey *run, const ck_tensor *stored, const ck_tensor *other, ck_error *err)
 {
 	static const ck_blob_ops ops = { .read = read_gauge };
+	const char *damage = NULL;
+	const ck_tensor *a = decoded(run, stored, &damage), *b = other ? decoded(run, other, &damage) : a;
+	if (a->elements != b->elements) { /* the codes have one shape, but do not unpack alike */
+		a = stored;
+		b = other;
+	}
 	run->total_bytes += a->bytes;
-	a = with_scale(run, a);
-	b = b ? with_scale(run, b) : a;
 	const uint64_t unit = ck_max(ck_lcm(grain_in_elements(a), grain_in_elements(b)), 1);
 	const uint64_t piece_elements = ck_max(PIECE_ELEMENTS - PIECE_ELEMENTS % unit, unit);
 	const uint64_t pieces = (a->elements + piece_elements - 1) / piece_elements;
@@ -139,6 +164,7 @@ static ck_blob *new_gauge(survey *run, const ck_tensor *a, const ck_tensor *b, c
 	self->blob.ordered_inputs = one_pipe ? 1 : self->blob.input_count;
 	self->blob.grain = self->blob.piece = sizeof(reading);
 	self->survey = run;
+	self->damage = damage;
 	self->sides[0] = a;
 	self->sides[1] = b;
 	self->piece_elements = piece_elements;
@@ -168,16 +194,10 @@ static int place_gauges(survey *run, const ck_tensor *const *others, ck_error *e
 	return run->gauges ? 0 : -1;
 }
 
-/* Keeps the reason alone: the caller knows the file and the tensor. */
 static int record_damage(survey *run, gauge *self, const ck_error *damage, ck_error *err)
 {
 	const ck_blob *data = self->sides[0]->data;
-	const char *reason = damage->message;
-	ck_error labels = { 0 };
-	if (data->file_label && data->tensor_label)
-		ck_fail(&labels, "%s: tensor '%s': ", data->file_label, data->tensor_label);
-	if (ck_starts_with(reason, labels.message))
-		reason += strlen(labels.message);
+	const char *reason = without_labels(damage->message, data->file_label, data->tensor_label);
 	self->damage = ck_copy(&run->scope.arena, reason, strlen(reason), err);
 	return self->damage ? 0 : -1;
 }
@@ -200,8 +220,7 @@ static int take_reading(void *context, size_t index, uint64_t offset, const void
 	else
 		ck_distance_merge(&run->merged.distance, &taken->result.distance);
 	const ck_settings *settings = &run->model->settings;
-	run->done_bytes +=
-		ck_dtype_span(run->model->manifest->tensors[index]->dtype, elements_of_piece(self, offset / size));
+	run->done_bytes += ck_dtype_span(self->sides[0]->dtype, elements_of_piece(self, offset / size));
 	if (settings->progress)
 		settings->progress(settings->progress_context, run->done_bytes, run->total_bytes);
 	return 0;

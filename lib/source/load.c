@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "source/source.h"
+#include "source/packed/link.h"
 
 static int load_paths(ck_source *source, const char *const *paths, size_t count, ck_error *err)
 {
@@ -37,21 +37,30 @@ static int merge_metadata(ck_source *source, const ck_loaded *loaded, ck_meta *i
 	return 0;
 }
 
+static void point_at_copies(ck_group *group, const ck_map *places, const ck_tensor *copies)
+{
+	for (size_t i = 0; i < group->member_count; i++) {
+		size_t place = ck_place_of(places, group->members[i].tensor);
+		if (place != CK_NO_PLACE)
+			group->members[i].tensor = &copies[place];
+	}
+}
+
 /* The merged list has its own entries, so that renaming one leaves the file's manifest as the file has it. */
 static int merge_tensors(const ck_manifest *from, ck_manifest *into, ck_error *err)
 {
 	ck_tensor *copies = ck_alloc(into->arena, from->count, sizeof *copies, err);
-	const size_t *scale_places = copies ? ck_manifest_scale_places(from, err) : NULL;
-	if (!scale_places)
-		return -1;
-	for (size_t i = 0; i < from->count; i++) {
+	ck_map places = { 0 };
+	int status = copies ? ck_manifest_places(from, &places, err) : -1;
+	for (size_t i = 0; status == 0 && i < from->count; i++) {
 		copies[i] = *from->tensors[i];
-		if (scale_places[i] != CK_NO_PLACE)
-			copies[i].scale.tensor = &copies[scale_places[i]];
-		if (ck_manifest_append(into, &copies[i], err) < 0)
-			return -1;
+		status = ck_manifest_append(into, &copies[i], err);
 	}
-	return 0;
+	for (size_t i = 0; status == 0 && i < from->count; i++)
+		if (copies[i].group)
+			point_at_copies(copies[i].group, &places, copies);
+	ck_map_free(&places);
+	return status;
 }
 
 static int merge(ck_source *source, ck_manifest *into, ck_error *err)
@@ -80,7 +89,7 @@ int ck_source_load(ck_scope *scope, const ck_read_options *options, const char *
 	ck_source source = { .scope = scope, .options = options };
 	bool failed = load_paths(&source, paths, count, err) < 0 || ck_source_join_splits(&source, err) < 0 ||
 	              ck_source_join_parts(&source, err) < 0 || merge(&source, into, err) < 0 ||
-	              ck_source_link_scales(&source, into, err) < 0;
+	              ck_source_link_packed(&source, into, err) < 0;
 	ck_buffer_free(&source.loaded);
 	return failed ? -1 : 0;
 }

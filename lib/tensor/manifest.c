@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/bytes.h"
+#include "tensor/group.h"
 
 static void free_manifest(void *context)
 {
@@ -74,26 +75,63 @@ ck_tensor *ck_manifest_find(const ck_manifest *manifest, const char *name)
 	return ck_map_get(&manifest->names, name, strlen(name), &index) ? manifest->tensors[index] : NULL;
 }
 
-static int index_identities(const ck_manifest *manifest, ck_map *places, ck_error *err)
+int ck_manifest_places(const ck_manifest *manifest, ck_map *places, ck_error *err)
 {
-	for (size_t i = 0; i < manifest->count; i++)
+	bool linked = false; /* most models have no group, and so nothing to look up */
+	for (size_t i = 0; i < manifest->count && !linked; i++)
+		linked = manifest->tensors[i]->group;
+	if (linked && ck_map_reserve(places, manifest->count, err) < 0)
+		return -1;
+	for (size_t i = 0; linked && i < manifest->count; i++)
 		if (ck_map_add(places, &manifest->tensors[i]->identity, sizeof(ck_tensor *), i, err) < 0)
 			return -1;
 	return 0;
 }
 
+size_t ck_place_of(const ck_map *places, const ck_tensor *tensor)
+{
+	size_t place = CK_NO_PLACE;
+	if (tensor)
+		ck_map_get(places, &tensor->identity, sizeof(ck_tensor *), &place);
+	return place;
+}
+
+/* Union-find, where CK_NO_PLACE marks a root. */
+static size_t find_root(size_t *parents, size_t place)
+{
+	size_t root = place;
+	while (parents[root] != CK_NO_PLACE)
+		root = parents[root];
+	for (size_t next; place != root; place = next) {
+		next = parents[place];
+		parents[place] = root;
+	}
+	return root;
+}
+
+/* The scale is the first member, and is joined last, so it becomes the root. */
+static void join_group(size_t *parents, const ck_map *places, size_t codes, const ck_group *group)
+{
+	for (size_t i = group->member_count; i--;) {
+		size_t member = ck_place_of(places, group->members[i].tensor), root = find_root(parents, codes);
+		if (member != CK_NO_PLACE && find_root(parents, member) != root)
+			parents[root] = find_root(parents, member);
+	}
+}
+
 size_t *ck_manifest_scale_places(const ck_manifest *manifest, ck_error *err)
 {
-	size_t *places = ck_alloc(manifest->arena, manifest->count, sizeof *places, err);
-	ck_map by_identity = { 0 };
-	for (size_t i = 0; places && i < manifest->count; i++) {
-		const ck_tensor *scale = manifest->tensors[i]->scale.tensor;
-		places[i] = CK_NO_PLACE;
-		if (scale && !by_identity.count && index_identities(manifest, &by_identity, err) < 0)
-			places = NULL;
-		else if (scale)
-			ck_map_get(&by_identity, &scale->identity, sizeof(ck_tensor *), &places[i]);
-	}
-	ck_map_free(&by_identity);
-	return places;
+	size_t *parents = ck_alloc(manifest->arena, manifest->count, sizeof *parents, err);
+	ck_map places = { 0 };
+	if (parents && ck_manifest_places(manifest, &places, err) < 0)
+		parents = NULL;
+	for (size_t i = 0; parents && i < manifest->count; i++)
+		parents[i] = CK_NO_PLACE;
+	for (size_t i = 0; parents && i < manifest->count; i++)
+		if (manifest->tensors[i]->group)
+			join_group(parents, &places, i, manifest->tensors[i]->group);
+	for (size_t i = 0; parents && i < manifest->count; i++)
+		find_root(parents, i);
+	ck_map_free(&places);
+	return parents;
 }

@@ -32,8 +32,12 @@ int ck_manifest_append(ck_manifest *manifest, ck_tensor *tensor, ck_error *err) 
 int ck_manifest_index(ck_manifest *manifest, ck_error *err) CK_MUST_USE;
 /* In an indexed manifest; NULL if there is no such name. */
 ck_tensor *ck_manifest_find(const ck_manifest *manifest, const char *name);
-/* For each tensor, where its scale is in the list, or CK_NO_PLACE. */
+/* Fills `places`, for ck_place_of: where a tensor, or a renamed copy of it, is in the list. The caller frees it. */
+int ck_manifest_places(const ck_manifest *manifest, ck_map *places, ck_error *err) CK_MUST_USE;
 #define CK_NO_PLACE SIZE_MAX
+size_t ck_place_of(const ck_map *places, const ck_tensor *tensor);
+/* For each tensor of a packed weight, where that weight's scale is in the list; CK_NO_PLACE for the scale itself, and
+ * for all others. Weights that share any member get one scale's place. */
 size_t *ck_manifest_scale_places(const ck_manifest *manifest, ck_error *err);
 
 #endif

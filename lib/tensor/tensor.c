@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/bytes.h"
+#include "tensor/group.h"
 
 ck_shape_string ck_shape_text(size_t rank, const uint64_t *shape)
 {
@@ -106,10 +107,10 @@ bool ck_tensor_present(const ck_tensor *tensor)
 
 bool ck_tensor_needs_scale(const ck_tensor *tensor)
 {
-	return tensor->scale.needed;
+	return tensor->group && (tensor->group->scheme == CK_SCHEME_FP8 || ck_is_fp8(tensor->dtype));
 }
 
 const ck_tensor *ck_tensor_scale(const ck_tensor *tensor)
 {
-	return tensor->scale.tensor;
+	return ck_tensor_needs_scale(tensor) ? ck_group_member(tensor->group, CK_ROLE_SCALE) : NULL;
 }

@@ -9,14 +9,6 @@ enum { CK_MAX_NAME_BYTES = 65535 };
 /* No tensor, and no sum of tensors, is larger; so offsets never overflow. */
 #define CK_MAX_BYTES ((uint64_t)1 << 56)
 
-/* How an FP8 weight's stored values become real ones: each is multiplied by its tile's element of `tensor`. */
-typedef struct ck_scale_link {
-	bool needed;
-	const ck_tensor *tensor; /* NULL if it was needed but has been lost */
-	/* Over the last two axes; tiles at the edges may be partial. Both 0 if the layout could not be told. */
-	uint64_t tile_rows, tile_columns;
-} ck_scale_link;
-
 struct ck_tensor {
 	const char *name;
 	const char *origin;
@@ -25,9 +17,11 @@ struct ck_tensor {
 	const uint64_t *shape;
 	uint64_t elements, bytes;
 	struct ck_blob *data; /* of `bytes` bytes; NULL if the tensor is not present */
-	/* Shared by the copies of one tensor, whatever their names, so a link finds its scale after a rename. */
+	/* Shared by the copies of one tensor, whatever their names, so a link finds a member after a rename. */
 	const ck_tensor *identity;
-	ck_scale_link scale;
+	struct ck_group *group; /* if these are the codes of a packed weight */
+	const ck_tensor *codes; /* if it was unpacked from them */
+	const char *why_opaque; /* of a CK_OPAQUE tensor: what ck cannot read */
 };
 
 /* A tensor named "" without data. Fails if the dtype is unknown, the rank or size too large, or a row splits a block.

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 
 #include "base/cursor.h"
+#include "format/stream/links.h"
 #include "format/stream/stream.h"
 
-enum { PRESENT = 1, NEEDS_SCALE = 2 };
-#define SCALE_LOST UINT32_MAX
+enum { PRESENT = 1 };
 
 static void put_name(ck_buffer *out, const char *name)
 {
@@ -13,25 +13,23 @@ static void put_name(ck_buffer *out, const char *name)
 	ck_put_text(out, name);
 }
 
-static void put_tensor(ck_buffer *out, const ck_tensor *tensor, size_t scale_place)
+static void put_tensor(ck_buffer *out, const ck_tensor *tensor, const ck_map *places)
 {
 	put_name(out, tensor->name);
 	ck_put_uint(out, (uint64_t)tensor->dtype, 2);
-	ck_put_uint(out, (tensor->data ? PRESENT : 0) | (tensor->scale.needed ? NEEDS_SCALE : 0), 1);
+	ck_put_uint(out, (tensor->data ? PRESENT : 0) | ck_link_flag(tensor), 1);
 	ck_put_uint(out, tensor->rank, 1);
 	ck_put(out, tensor->shape, tensor->rank * sizeof *tensor->shape);
-	if (!tensor->scale.needed)
-		return;
-	ck_put_uint(out, scale_place == CK_NO_PLACE ? SCALE_LOST : scale_place, 4);
-	ck_put_uint(out, tensor->scale.tile_rows, 8);
-	ck_put_uint(out, tensor->scale.tile_columns, 8);
+	ck_put_link(out, tensor, places);
 }
 
 int ck_stream_encode(const ck_manifest *manifest, ck_buffer *out, ck_error *err)
 {
-	const size_t *scale_places = ck_manifest_scale_places(manifest, err);
-	if (!scale_places)
+	ck_map places = { 0 };
+	if (ck_manifest_places(manifest, &places, err) < 0) {
+		ck_map_free(&places);
 		return -1;
+	}
 	ck_put_uint(out, ck_meta_count(&manifest->meta), 4);
 	ck_put_uint(out, manifest->count, 4);
 	for (size_t i = 0; i < ck_meta_count(&manifest->meta); i++) {
@@ -41,7 +39,8 @@ int ck_stream_encode(const ck_manifest *manifest, ck_buffer *out, ck_error *err)
 		ck_put(out, value.data, value.size);
 	}
 	for (size_t i = 0; i < manifest->count; i++)
-		put_tensor(out, manifest->tensors[i], scale_places[i]);
+		put_tensor(out, manifest->tensors[i], &places);
+	ck_map_free(&places);
 	ck_put_zeros(out, ck_padding(out->size, CK_RECORD_BYTES));
 	if (out->size > CK_MAX_MANIFEST_BYTES)
 		return ck_fail(err, "the names and metadata take %zu bytes, and the limit is %d", out->size,
@@ -93,7 +92,7 @@ static int take_key(ck_cursor *in, ck_meta *meta, ck_error *err)
 	return ck_meta_borrow(meta, key, value, err);
 }
 
-static int take_tensor(ck_cursor *in, ck_reader *reader, bool *present, uint32_t *scale_place, ck_error *err)
+static int take_tensor(ck_cursor *in, ck_reader *reader, bool *present, ck_buffer *places, ck_error *err)
 {
 	uint64_t shape[UINT8_MAX];
 	size_t size = ck_take_uint(in, 4);
@@ -101,53 +100,37 @@ static int take_tensor(ck_cursor *in, ck_reader *reader, bool *present, uint32_t
 	uint64_t dtype = ck_take_uint(in, 2), flags = ck_take_uint(in, 1), rank = ck_take_uint(in, 1);
 	for (size_t axis = 0; axis < rank; axis++)
 		shape[axis] = ck_take_uint(in, 8);
-	ck_scale_link scale = { .needed = flags & NEEDS_SCALE };
-	*scale_place = scale.needed ? (uint32_t)ck_take_uint(in, 4) : SCALE_LOST;
-	scale.tile_rows = scale.needed ? ck_take_uint(in, 8) : 0;
-	scale.tile_columns = scale.needed ? ck_take_uint(in, 8) : 0;
 	if (in->overrun)
 		return fail_short(err);
 	ck_tensor *tensor = ck_reader_add(reader, name, size, (ck_dtype)dtype, rank, shape, err);
 	if (!tensor)
 		return -1;
-	if (flags & ~(uint64_t)(PRESENT | NEEDS_SCALE))
+	if (flags & ~(uint64_t)(PRESENT | CK_LINK_FLAGS))
 		return ck_fail(err, "tensor '%s': has flags that need a later version of ck", tensor->name);
-	tensor->scale = scale;
 	*present = flags & PRESENT;
-	return 0;
+	if (ck_take_link(in, reader->manifest->arena, tensor, flags, places, err) < 0 && !in->overrun)
+		return ck_context(err, "tensor '%s'", tensor->name);
+	return in->overrun ? fail_short(err) : 0;
 }
 
-static int link_scales(ck_manifest *manifest, const uint32_t *places, ck_error *err)
-{
-	for (size_t i = 0; i < manifest->count; i++) {
-		if (places[i] == SCALE_LOST)
-			continue;
-		if (places[i] >= manifest->count || manifest->tensors[places[i]]->scale.needed)
-			return ck_fail(err, "tensor '%s': its link to a scale is invalid", manifest->tensors[i]->name);
-		manifest->tensors[i]->scale.tensor = manifest->tensors[places[i]];
-	}
-	return 0;
-}
-
-static int take_all(ck_cursor *in, ck_reader *reader, bool **present, ck_error *err)
+static int take_all(ck_cursor *in, ck_reader *reader, bool **present, ck_buffer *places, ck_error *err)
 {
 	ck_manifest *manifest = reader->manifest;
 	uint64_t keys = ck_take_uint(in, 4), count = ck_take_uint(in, 4);
 	if (in->overrun || count > in->left / 8)
 		return fail_short(err);
 	*present = ck_alloc(manifest->arena, count, sizeof **present, err);
-	uint32_t *scale_places = ck_alloc(manifest->arena, count, sizeof *scale_places, err);
-	if (!*present || !scale_places)
+	if (!*present)
 		return -1;
 	for (uint64_t i = 0; i < keys; i++)
 		if (take_key(in, &manifest->meta, err) < 0)
 			return -1;
 	for (uint64_t i = 0; i < count; i++)
-		if (take_tensor(in, reader, *present + i, scale_places + i, err) < 0)
+		if (take_tensor(in, reader, *present + i, places, err) < 0)
 			return -1;
 	if (in->left >= CK_RECORD_BYTES)
 		return ck_fail(err, "the stream's manifest is longer than its contents");
-	return link_scales(manifest, scale_places, err) < 0 ? -1 : ck_manifest_index(manifest, err);
+	return ck_resolve_links(manifest, places, err) < 0 ? -1 : ck_manifest_index(manifest, err);
 }
 
 const bool *ck_stream_decode(ck_reader *reader, const ck_preamble *preamble, const void *bytes, ck_error *err)
@@ -162,5 +145,8 @@ const bool *ck_stream_decode(ck_reader *reader, const ck_preamble *preamble, con
 	reader->manifest->checksummed = preamble->flags & CK_STREAM_CHECKSUMS;
 	ck_cursor in = ck_cursor_over(bytes, preamble->manifest_bytes);
 	bool *present = NULL;
-	return take_all(&in, reader, &present, err) < 0 ? NULL : present;
+	ck_buffer places = { 0 };
+	int status = take_all(&in, reader, &present, &places, err);
+	ck_buffer_free(&places);
+	return status < 0 ? NULL : present;
 }

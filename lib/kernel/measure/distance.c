@@ -1,4 +1,5 @@
-/* Differences. Finite f32 values go through the sweeps, and all others one at a time. */
+/* Differences. Finite f32 values go through the sweeps, equal integers have a loop of their own, and all others go one
+ * at a time. */
 #include "base/bytes.h"
 #include "kernel/measure/values.h"
 
@@ -54,6 +55,43 @@ static void add_reals(ck_distance *distance, ck_values a_values, ck_values b_val
 	ck_distance_merge(distance, &run);
 }
 
+/* Equal integers differ nowhere, so only their squares are needed, for which f64 is precise enough. */
+static inline __attribute__((always_inline)) double sum_squares(ck_dtype dtype, const char *data, size_t count)
+{
+	enum { SUMS = 8 };
+	double sums[SUMS] = { 0 }, total = 0;
+	for (size_t first = 0; first < count; first += SUMS) {
+#pragma GCC unroll 8
+		for (size_t i = 0; i < SUMS; i++) {
+			const double value = dtype == CK_I32   ? (double)(int32_t)ck_load32(data + 4 * (first + i))
+			                     : dtype == CK_U32 ? (double)ck_load32(data + 4 * (first + i))
+			                     : dtype == CK_I64 ? (double)(int64_t)ck_load64(data + 8 * (first + i))
+			                                       : (double)ck_load64(data + 8 * (first + i));
+			sums[i] += value * value;
+		}
+	}
+	for (size_t i = 0; i < SUMS; i++)
+		total += sums[i];
+	return total;
+}
+
+/* Returns how many it took. */
+static size_t add_equal_integers(ck_distance *distance, ck_values values, size_t count)
+{
+	count -= count % CK_SWEEP_STEP;
+	const double squares = values.dtype == CK_I32   ? sum_squares(CK_I32, values.data, count)
+	                       : values.dtype == CK_U32 ? sum_squares(CK_U32, values.data, count)
+	                       : values.dtype == CK_I64 ? sum_squares(CK_I64, values.data, count)
+	                                                : sum_squares(CK_U64, values.data, count);
+	ck_distance_merge(distance, &(ck_distance){ .a_squared = squares, .b_squared = squares, .product = squares });
+	return count;
+}
+
+static bool is_wide_integer(ck_dtype dtype)
+{
+	return dtype == CK_I32 || dtype == CK_U32 || dtype == CK_I64 || dtype == CK_U64;
+}
+
 typedef struct number {
 	long double real, imaginary;
 } number;
@@ -97,6 +135,9 @@ void ck_distance_add(const ck_sweeps *sweeps, ck_distance *distance, ck_dtype a_
 		size_t swept = ck_min(ck_sweepable(a_values, run), ck_sweepable(b_values, run));
 		if (swept && !add_swept(sweeps, distance, a_values.data, b_values.data, swept))
 			swept = 0;
+		if (a_dtype == b_dtype && is_wide_integer(a_dtype) &&
+		    (same || memcmp(a_values.data, b_values.data, ck_dtype_span(a_dtype, run)) == 0))
+			swept = add_equal_integers(distance, a_values, run);
 		if (a_dtype == CK_C64 || b_dtype == CK_C64)
 			add_complex(distance, a_values, b_values, run);
 		else if (swept < run)

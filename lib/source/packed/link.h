@@ -1,0 +1,70 @@
+/* Finding the packed weights of a model: by the names of their tensors, and the settings in the files beside them. */
+#ifndef CK_SOURCE_PACKED_LINK_H
+#define CK_SOURCE_PACKED_LINK_H
+
+#include "codec/json.h"
+#include "source/source.h"
+#include "tensor/namings.h"
+
+/* Links the packed weights of the merged, indexed manifest, where no stream or reader has done so. What is wrong with
+ * one is recorded in its group, and is an error only once it is decoded. */
+int ck_source_link_packed(ck_source *source, ck_manifest *merged, ck_error *err) CK_MUST_USE;
+
+/* What the files beside a checkpoint file say about it. */
+typedef struct ck_settings_beside {
+	const char *folder;      /* with its slash; NULL until one has been looked at */
+	const ck_json *settings; /* quantization_config, or what stands for it; NULL if there is none */
+	const char *method;      /* "" if there are no settings */
+	ck_map keys;             /* of `settings`, to their nodes: MLX has one for each layer that differs */
+	bool scaled;             /* FP8 weights come with scales here */
+	bool unreadable;
+	uint64_t tile[2]; /* of FP8 scales; 0 if not stated */
+} ck_settings_beside;
+
+typedef struct ck_linker {
+	ck_scope *scope;
+	ck_manifest *merged;
+	const ck_loaded *file; /* that the codes came from */
+	ck_settings_beside beside;
+	bool scaled;   /* some name shows that FP8 weights come with scales here */
+	bool *claimed; /* for each tensor: it is a member of some group */
+	ck_arena temporary;
+	ck_buffer name;
+} ck_linker;
+
+/* One weight, while it is being linked. */
+typedef struct ck_candidate {
+	ck_tensor *codes;
+	const ck_naming *naming;
+	const ck_tensor *found[CK_ROLES]; /* by name; NULL where there is none */
+	ck_group *group;
+	unsigned promised; /* a bit for each role that is optional, but that the settings call for */
+} ck_candidate;
+
+/* link.c: the tensor whose name has `to` in place of the ending `from`, if it can be a member. */
+const ck_tensor *ck_find_relative(ck_linker *link, const ck_tensor *codes, const char *from, const char *to);
+int ck_claim(ck_linker *link, ck_group *group, ck_role role, const ck_tensor *member, ck_error *err) CK_MUST_USE;
+/* Records why the weight cannot be decoded. Both return 0, unless memory runs out. */
+int ck_note_problem(ck_linker *link, ck_group *group, ck_error *err, const char *format, ...) CK_PRINTF(4, 5);
+int ck_note_unknown(ck_linker *link, ck_group *group, const char *method, const char *variant, ck_error *err);
+
+/* settings.c: fills `beside` for `file`. */
+int ck_look_beside(ck_linker *link, ck_error *err) CK_MUST_USE;
+bool ck_method_is(const ck_linker *link, const char *method);
+/* Whether ck decodes some weights of the stated method. */
+bool ck_method_is_known(const ck_linker *link);
+/* A setting as text or as a number, or `otherwise`. */
+const char *ck_setting_text(const ck_json *settings, const char *key, const char *otherwise);
+uint64_t ck_setting_number(const ck_json *settings, const char *key, uint64_t otherwise);
+/* The name of something stated that changes what the weight means and that ck does not apply, or NULL. */
+const char *ck_foreign_variant(ck_linker *link, const ck_tensor *codes);
+
+/* fp8.c */
+int ck_link_fp8(ck_linker *link, ck_tensor *weight, ck_error *err) CK_MUST_USE;
+/* Sets the tile from the shapes of the group and of `scale`, if it can be told. `stated` is 0, 0 if none is. */
+void ck_infer_tile(ck_group *group, const ck_tensor *scale, const uint64_t stated[2], bool may_guess);
+
+/* schemes.c: fills in the group: the scheme and the plain shape, or else a problem. */
+int ck_describe_scheme(ck_linker *link, ck_candidate *weight, ck_error *err) CK_MUST_USE;
+
+#endif

@@ -1,0 +1,53 @@
+/* The names that quantizing tools give to the tensors of a packed weight. Each is a stem and an ending. */
+#ifndef CK_TENSOR_NAMINGS_H
+#define CK_TENSOR_NAMINGS_H
+
+#include "base/buffer.h"
+#include "tensor/group.h"
+
+/* Namings that the same settings and dtypes turn into a scheme. */
+typedef enum ck_family {
+	CK_FAMILY_FP8,
+	CK_FAMILY_QWEIGHT,
+	CK_FAMILY_WEIGHT_PACKED,
+	CK_FAMILY_WEIGHT_SCALE,
+	CK_FAMILY_BNB_4BIT,
+	CK_FAMILY_BNB_INT8,
+	CK_FAMILY_MLX,
+	CK_FAMILY_GPT_OSS,
+	CK_FAMILY_FOREIGN, /* known by name alone, so that no member is cast */
+} ck_family;
+
+typedef struct ck_naming {
+	ck_family family;
+	const char *codes;
+	const char *plain; /* the ending once unpacked, if that differs */
+	const char *tools; /* that write it, for messages; NULL if too many do */
+	/* Only packed weights have a scale so named, and a checkpoint with one has one for every FP8 weight. */
+	bool telling;
+	const char *members[CK_ROLES];
+} ck_naming;
+
+/* Each in turn, then NULL. */
+const ck_naming *ck_naming_at(size_t index);
+/* Whether the name and dtype could be those of its codes. */
+bool ck_naming_fits(const ck_naming *naming, const ck_tensor *codes);
+/* The first by which the name of `codes` changes when they are unpacked, or NULL. */
+const ck_naming *ck_naming_that_renames(const ck_tensor *codes);
+/* `name` with `to` in place of its ending `from`, valid until `room` is next used. */
+const char *ck_swap_ending(ck_buffer *room, const char *name, const char *from, const char *to);
+
+/* Whether it is the scale of a telling FP8 naming. */
+bool ck_is_named_as_fp8_scale(const char *name);
+/* Whether it is a member of any telling naming. */
+bool ck_is_named_as_member(const char *name);
+
+/* What a run-time needs only while a weight is packed: the end of such a name, and that of the plain weight's. */
+typedef struct ck_activation_scale {
+	const char *own, *weight;
+} ck_activation_scale;
+const ck_activation_scale *ck_activation_scale_at(size_t index);
+/* The same, for no one weight: scales of the key-value cache, and ComfyUI's mark of a scaled checkpoint. */
+bool ck_serves_whole_model(const ck_tensor *tensor);
+
+#endif
