@@ -160,7 +160,7 @@ static int read_changes(adapter *lora, const ck_model *file, double strength, ck
 	return 0;
 }
 
-/* Sets `lora->path`, and returns the path of the configuration. */
+/* Sets `lora->path` and `lora->folder`, and returns the path of the configuration. */
 static const char *find_files(adapter *lora, const char *path, ck_error *err)
 {
 	static const char *const names[] = { "adapter_model.safetensors", "adapter_model.bin" };
@@ -172,9 +172,12 @@ static const char *find_files(adapter *lora, const char *path, ck_error *err)
 	const char *slash = strrchr(path, '/');
 	if (!S_ISDIR(status.st_mode)) {
 		lora->path = path;
+		if (!(lora->folder = slash ? ck_copy(&lora->arena, path, (size_t)(slash + 1 - path), err) : "."))
+			return NULL;
 		return ck_print(&lora->arena, err, "%.*sadapter_config.json", slash ? (int)(slash + 1 - path) : 0,
 		                path);
 	}
+	lora->folder = path;
 	const char *separator = slash && !slash[1] ? "" : "/";
 	for (size_t i = 0; i < CK_COUNT(names); i++) {
 		if (!(lora->path = ck_print(&lora->arena, err, "%s%s%s", path, separator, names[i])))

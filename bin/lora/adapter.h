@@ -24,6 +24,7 @@ typedef struct change {
 /* A zeroed one is empty. */
 typedef struct adapter {
 	const char *path; /* of its tensors */
+	const char *folder;
 	lora_config config;
 	change *changes; /* with room for one more */
 	size_t count;

@@ -55,6 +55,23 @@ static int add_storable(ck_model *copy, const ck_writer *writer, const ck_tensor
 	                    err);
 }
 
+/* A key named ck.file.NAME holds a file for a later program, so only the stream keeps it. */
+static int copy_metadata(const ck_meta *from, ck_model *copy, const ck_writer *writer, ck_error *err)
+{
+	bool left_out = false;
+	for (size_t i = 0; i < ck_meta_count(from); i++) {
+		const char *key = ck_meta_key(from, i);
+		if (writer != &ck_writer_stream && ck_starts_with(key, "ck.file."))
+			left_out = true;
+		else if (ck_meta_borrow(&copy->manifest->meta, key, ck_meta_value(from, i), err) < 0)
+			return -1;
+	}
+	if (left_out && writer != &ck_writer_raw)
+		ck_note(copy->scope, "%s has no place for the adapter's tokenizer files: copy them from its folder",
+		        writer->title);
+	return 0;
+}
+
 static int copy_storable(const ck_manifest *from, ck_model *copy, const ck_writer *writer, ck_error *err)
 {
 	size_t widenings[CK_DTYPE_LIMIT] = { 0 };
@@ -63,10 +80,8 @@ static int copy_storable(const ck_manifest *from, ck_model *copy, const ck_write
 			err, "%s: is only part %" PRIu32 " of %" PRIu32 ": the others are missing (give all as files)",
 			from->count && from->tensors[0]->origin ? from->tensors[0]->origin : "the input", from->part,
 			from->parts);
-	for (size_t i = 0; i < ck_meta_count(&from->meta); i++)
-		if (ck_meta_borrow(&copy->manifest->meta, ck_meta_key(&from->meta, i), ck_meta_value(&from->meta, i),
-		                   err) < 0)
-			return -1;
+	if (copy_metadata(&from->meta, copy, writer, err) < 0)
+		return -1;
 	for (size_t i = 0; i < from->count; i++)
 		if (add_storable(copy, writer, from->tensors[i], widenings, err) < 0)
 			return -1;
@@ -78,6 +93,7 @@ static int copy_storable(const ck_manifest *from, ck_model *copy, const ck_write
 	copy->manifest->part = from->part;
 	copy->manifest->parts = from->parts;
 	copy->manifest->fingerprint = from->fingerprint;
+	copy->manifest->provenance = from->provenance;
 	return ck_manifest_index(copy->manifest, err);
 }
 

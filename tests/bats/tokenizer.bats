@@ -4,6 +4,7 @@ load helpers
 
 # model FIXTURE...: makes the folder m.
 model() {
+	local name
 	rm -rf m && mkdir m
 	cp "$FIXTURES"/hf/llama/{config.json,model*} m
 	edit config.json 'del(.bos_token_id, .eos_token_id, .pad_token_id)'
@@ -16,9 +17,10 @@ edit() {
 	jq "$2" "m/$1" >edited && mv edited "m/$1"
 }
 
-# convert [OPTION...]: leaves the tokenizer's keys, less their prefixes, in keys.json, and the remarks in said.
+# convert [OPTION...] or convert WEIGHTS: leaves the tokenizer's keys, less their prefixes, in keys.json, and the remarks in said.
 convert() {
-	ck-hf "$@" m -o m.cks 2>said || { cat said && return 1; }
+	if [ -f "${1-}" ]; then set -- m "$1"; else set -- "$@" m; fi
+	ck-hf "$@" -o m.cks 2>said || { cat said && return 1; }
 	ck-list --json m.cks |
 		jq '.metadata | with_entries(select(.key | startswith("tokenizer.")) | .key |= sub("^tokenizer.(ggml.)?"; ""))' \
 			>keys.json
@@ -71,24 +73,152 @@ expected() {
 	fails '--pre is for byte-level BPE' ck-hf --pre qwen2 m
 }
 
+@test "a refusal names the nearest rule, and other spellings of a rule are known" {
+	local regex=.pre_tokenizer.pretokenizers[0].pattern.Regex
+	model bpe && edit tokenizer.json "$regex"' |= sub("[{]1,3[}]"; "{1,4}")'
+	fails "the nearest in llama.cpp is 'llama-bpe'" ck-hf m
+	edit tokenizer.json "$regex"' = "\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]{3,}[\r\n/]*| +(?!\\S)" | .model.ignore_merges = false'
+	fails "the nearest in llama.cpp is 'zonos3'" ck-hf m
+	edit tokenizer.json "$regex"' |= sub("3,"; "2,")' && convert
+	has .pre '"zonos3"'
+	model bpe && edit tokenizer.json "$regex"' |= "\u0027(?i:[sdmt]|ll|ve|re)" + .[index(")") + 1:]' && convert
+	has .pre '"llama-bpe"'
+}
+
 @test "ignore_merges picks the name, or is refused where no name has it" {
 	model bpe && edit tokenizer.json '.model.ignore_merges = false' && convert
 	has .pre '"dbrx"'
 	model bpe && edit tokenizer.json '.pre_tokenizer.pretokenizers[0].pattern.Regex |= sub("[{]1,3[}]"; "")'
-	fails "'qwen2' but for ignore_merges being true" ck-hf m
+	fails "'qwen2' but for ignore_merges being true.*'zqxj'" ck-hf m
+	edit tokenizer.json 'del(.model.vocab.zqxj)' && convert
+	has .pre '"qwen2"'
 }
 
 @test "other algorithms and post-processors are refused" {
-	model bpe && edit tokenizer.json '.model.type = "Unigram"'
-	fails 'Unigram tokenizers are not supported' ck-hf m
+	model bpe && edit tokenizer.json '.model.type = "WordLevel"'
+	fails 'WordLevel tokenizers are not supported' ck-hf m
 	model bpe && edit tokenizer.json '.model.end_of_word_suffix = "</w>"'
 	fails "end_of_word_suffix '</w>'" ck-hf m
 	model bpe && edit tokenizer.json '.post_processor.processors[1].single |= [.[0]] + .'
 	fails 'several tokens before the text' ck-hf m
 	model
 	fails 'm: no tokenizer' ck-hf m
-	touch m/tekken.json
-	fails 'tekken.json is not supported' ck-hf m
+}
+
+@test "format 2 of tokenizer.json gives what format 1 does" {
+	for name in bpe metaspace wordpiece xlmr-json; do
+		model "$name" && convert && mv keys.json first.json
+		model "$name-2" && convert
+		diff first.json keys.json
+		has .add_bos_token true
+	done
+	model bpe-2 && edit tokenizer.json '.role_to_token = {eos_token: "<|im_end|>"} | .added_tokens[3].control = true'
+	convert
+	has '[.eos_token_id, .token_type[304]]' '[302,3]'
+	edit tokenizer.json '.post_processor.single[0] = {token: 301}'
+	fails 'adds a token that is not in the vocabulary' ck-hf m
+	edit tokenizer.json '.version = "3.0"'
+	fails 'format 3.0' ck-hf m
+}
+
+@test "Unigram is the same from SentencePiece's file and from tokenizer.json" {
+	for name in t5 xlmr; do
+		local count
+		count=$(expected "$name" '.tokens | length')
+		model "$name" && convert
+		has '[.model, .add_space_prefix, .remove_extra_whitespaces, .add_eos_token]' '["t5",true,true,true]'
+		has ".tokens[:$count]" "$(expected "$name" .tokens)"
+		has ".scores[:$count] | map(. * 1000 | round + 0)" "$(expected "$name" '.scores | map(. * 1000 | round + 0)')"
+		has .precompiled_charsmap "$(expected "$name" .character_map)"
+		mv keys.json "$name.json"
+		model "$name-json" && convert
+		diff "$name.json" <(jq 'del(.["metaspace.prepend_scheme"])' keys.json)
+	done
+	has '[.add_bos_token, .bos_token_id, .eos_token_id, .unknown_token_id, .add_sep_token, .mask_token_id]' '[true,0,2,3,true,25]'
+	cp t5.json keys.json
+	has '[.add_bos_token, .eos_token_id, .add_sep_token, .token_type[0, 2, 3, 26, 27]]' '[false,1,false,3,2,1,3,5]'
+}
+
+@test "Unigram that llama.cpp would split otherwise is refused" {
+	model t5-json && edit tokenizer.json '.normalizer.precompiled_charsmap |= .[:400]'
+	fails 'character map is damaged' ck-hf m
+	edit tokenizer.json '.normalizer = {type: "NFKC"}'
+	fails 'unknown pre-tokenizer .*NFKC' ck-hf m
+	model xlmr && edit tokenizer_config.json '.tokenizer_class = "CamembertTokenizer"'
+	fails "not XLM-R's" ck-hf m
+}
+
+@test "a tiktoken file gets merges from its ranks, and the rest from its class" {
+	model tiktoken
+	fails 'qwen.tiktoken: .*--pre' ck-hf m
+	edit tokenizer_config.json '.tokenizer_class = "QWenTokenizer"' && convert
+	has '.tokens[:300]' "$(expected ranked .tokens)"
+	has "[(.merges | length), .merges - $(expected ranked .merges)]" '[44,[]]'
+	has '[.pre, .add_bos_token, .eos_token_id, .tokens[302, 319], .token_type[319]]' '["qwen2",false,300,"<|im_end|>","<|extra_16|>",3]'
+	sed 's/$/\r/' m/qwen.tiktoken >m/tiktoken.model && rm m/qwen.tiktoken
+	edit tokenizer_config.json '{tokenizer_class: "TikTokenTokenizer", eos_token: "[EOS]", added_tokens_decoder: {"301": {content: "[EOS]"}}}'
+	convert
+	has '[.pre, .eos_token_id, .tokens[300]]' '["kimi-k2",301,"<|reserved_token_300|>"]'
+	mv m/tiktoken.model m/tokenizer.model && convert
+	has '.tokens[:300]' "$(expected ranked .tokens)"
+	sed -i 280d m/tokenizer.model
+	fails 'no token has rank 279' ck-hf m
+	echo 'YQ==' >>m/tokenizer.model
+	fails 'line 300 is not a token' ck-hf m
+}
+
+@test "tekken.json puts its markers before the ranked tokens" {
+	model tekken && convert
+	has '.tokens[20:]' "$(expected ranked .tokens)"
+	has .merges "$(expected ranked .merges)"
+	has '[.pre, .add_bos_token, .bos_token_id, .eos_token_id, .padding_token_id, .tokens[12], .token_type[19, 20]]' \
+		'["tekken",true,1,2,11,"[IMG_BREAK]",3,1]'
+	edit tekken.json '.special_tokens = (["<unk>", "<s>", "</s>", "[THINK]"] | map({token_str: .}))' && convert
+	has '.tokens[3:5]' '["[THINK]","<SPECIAL_4>"]'
+	edit tekken.json 'del(.vocab[-1])'
+	fails 'it has 319 tokens, but default_vocab_size is 320' ck-hf m
+}
+
+@test "BPE with marked spaces keeps its merges and its visible markers" {
+	model metaspace && edit tokenizer.json '.added_tokens += [{id: 300, content: "<|channel>", special: true}]'
+	convert --pre gemma4
+	has '[.model, .add_bos_token, .token_type[4, 300]]' '["gemma4",true,6,4]'
+	has .merges "$(jq -c '.model.merges | map(join(" "))' m/tokenizer.json)"
+	edit tokenizer.json '.pre_tokenizer.split = true | .normalizer = {type: "Replace", pattern: {String: " "}, content: "▁"}'
+	convert
+	has '[.model, .pre, .["metaspace.prepend_scheme"]]' '["gpt2","mmbert",null]'
+}
+
+@test "GLM's turns end at the next turn's marker" {
+	model bpe && edit tokenizer.json '.added_tokens += (["[gMASK]", "<sop>", "<|user|>", "<|observation|>"] |
+		to_entries | map({id: (310 + .key), content: .value, special: true})) |
+		.post_processor.processors[1].special_tokens[].ids = [310, 311]'
+	convert
+	has '[.add_bos_token, .bos_token_id, .eot_token_id, .eom_token_id]' '[false,310,312,313]'
+}
+
+@test "RoBERTa's lists get its frame, and settings get their keys" {
+	model lists && edit vocab.json '. + {"<s>": 301, "</s>": 302, "<pad>": 303, "<unk>": 304, "<mask>": 305}'
+	edit tokenizer_config.json '{tokenizer_class: "RobertaTokenizer", clean_up_tokenization_spaces: false}' && convert
+	has '[.pre, .add_bos_token, .bos_token_id, .add_eos_token, .add_sep_token, .seperator_token_id, .clean_spaces]' \
+		'["gpt-2",true,301,true,true,302,false]'
+}
+
+@test "a Git LFS pointer is refused in place of any file" {
+	local fixture file
+	while read -r fixture file; do
+		model "$fixture" && mkdir m/additional_chat_templates
+		printf 'version https://git-lfs.github.com/spec/v1\noid sha256:%064d\nsize 1234\n' 0 >"m/$file"
+		fails "m/$file: is a Git LFS pointer" ck-hf m
+	done <<-'END'
+		bpe chat_template.jinja
+		bpe additional_chat_templates/rag.jinja
+		bpe chat_template.json
+		words vocab.txt
+		lists merges.txt
+		spm tokenizer.model
+		tiktoken qwen.tiktoken
+	END
 }
 
 @test "vocab.json and merges.txt need a class or --pre" {
@@ -141,6 +271,15 @@ expected() {
 	done
 }
 
+@test "tokenizer.model may lack its normalizer, or leave spaces unmarked" {
+	model && printf '\n\x05\n\x03a b\n\x06\n\x04</s>\x12\x02\x18\x02' >m/tokenizer.model && convert
+	has '[.tokens[0], .add_space_prefix]' '["a b",true]'
+	printf '\x1a\x02\x28\x00' >>m/tokenizer.model && convert
+	has '.tokens[0]' '"a▁b"'
+	model spm && printf '\x1a\x02\x28\x00' >>m/tokenizer.model
+	fails 'escape_whitespaces is false' ck-hf m
+}
+
 @test "WordPiece is the same from vocab.txt, with any line ends, and from tokenizer.json" {
 	model words && convert
 	has '.tokens[:13]' '["[PAD]","[UNK]","[CLS]","[SEP]","[MASK]","▁the","▁cat","s","▁s","▁#","▁##","▁猫","[PAD12]"]'
@@ -151,11 +290,19 @@ expected() {
 	model wordpiece && convert && cmp keys.json plain.json
 }
 
+@test "WordPiece says whether it keeps case and accents" {
+	local keys='[.["normalizer.lowercase"], .["normalizer.strip_accents"], .tokens[12]]'
+	model wordpiece && edit added_tokens.json '{Covid: 12}' && convert
+	has "$keys" '[true,null,"▁covid"]'
+	edit tokenizer.json '.normalizer.lowercase = false' && convert
+	has "$keys" '[false,null,"▁Covid"]'
+	model words && edit tokenizer_config.json '.strip_accents = 0' && convert
+	has "$keys" '[true,false,"[PAD12]"]'
+}
+
 @test "WordPiece that llama.cpp would split otherwise is refused" {
-	model wordpiece && edit tokenizer.json '.normalizer.lowercase = false'
-	fails 'the model is cased' ck-hf m
-	model words && edit tokenizer_config.json '.strip_accents = 0'
-	fails 'strip_accents is false' ck-hf m
+	model words && edit tokenizer_config.json '.tokenize_chinese_chars = false'
+	fails 'always splits Chinese text' ck-hf m
 	edit tokenizer_config.json '{tokenizer_class: "BertJapaneseTokenizer"}'
 	fails 'class BertJapaneseTokenizer' ck-hf m
 }

@@ -1,8 +1,10 @@
 """llama.cpp, given what ck-hf writes, must tokenize as the model's own tokenizer does."""
 
 import json
+import re
 import shutil
 import unicodedata
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from safetensors.numpy import load_file, save_file
 from tokenizers import AddedToken, Tokenizer, normalizers, pre_tokenizers
 
 import tokenizer_samples as samples
-from peers import model_folder
+from peers import PEERS, model_folder, run
 from tokenizer_folders import (
     Converted,
     add_model,
@@ -18,22 +20,30 @@ from tokenizer_folders import (
     encoder,
     own_encoder,
     refusal,
+    save_in_format_2,
     with_sentencepiece,
     with_tokenizer,
     write_json,
 )
 
 
-def without_marks(lines):
-    return [line for line in lines if not any(unicodedata.category(c).startswith("M") for c in line)]
-
-
-# llama.cpp's WordPiece keeps combining marks, and takes only the first letter of a Hangul syllable.
-BERT_PIECES = [piece for piece in without_marks(samples.PIECES + samples.UNSEEN) if "안" not in piece]
+# llama.cpp's WordPiece takes only the first letter of a Hangul syllable, and strips marks that BERT keeps.
+BERT_PIECES = [
+    piece
+    for piece in samples.PIECES + samples.UNSEEN
+    if "안" not in piece and not any(unicodedata.category(c) == "Mc" for c in piece)
+]
 BERT_LINES = samples.lines(300, ["[SEP]", "[MASK]"], BERT_PIECES)
 LINES = samples.lines(300, [*samples.MARKERS, "<think>", "<|unflagged|>"])
+# llama.cpp's rules that split words by case know it only in ASCII.
+ASCII_CASED = [piece for piece in samples.PIECES if not any(c.isupper() and c > "z" for c in piece)] + samples.UNSEEN
+ASCII_CASED_LINES = samples.lines(300, [], ASCII_CASED)
 GPT2, SMOLLM = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def has_marks(text):
+    return any(unicodedata.category(c).startswith("M") for c in text)
 
 
 @pytest.mark.parametrize("name", [GPT2, SMOLLM, MINILM])
@@ -60,15 +70,111 @@ def test_published_word_lists(name, rows, options, tmp_path):
     assert Converted(folder, tmp_path, options).differences(own_encoder(source), lines) == []
 
 
-def test_cased_bert_is_refused(tmp_path):
-    source = model_folder("google-bert/bert-base-cased", ["tokenizer*.json", "vocab.txt"])
-    folder = add_model(tmp_path / "model", 28996)
-    for file in ("tokenizer_config.json", "vocab.txt", "tokenizer.json"):
-        shutil.copy(source / file, folder)
-        if file != "tokenizer_config.json":
-            assert "the model is cased" in refusal(folder)
-    (folder / "tokenizer_config.json").unlink()
-    assert "the model is cased" in refusal(folder)
+def copied(name, files, tmp_path):
+    """A folder with those of a published model's files that exist, and the model's tokenizer."""
+    source = model_folder(name, ["*.json", "*.txt", "*.model"])
+    config = json.loads((source / "config.json").read_text())
+    folder = add_model(tmp_path / "model", config["vocab_size"])
+    for file in files:
+        if (source / file).exists():
+            shutil.copy(source / file, folder)
+    return folder, own_encoder(source)
+
+
+@pytest.mark.parametrize("alone", [False, True], ids=["tokenizer.json", "older_files"])
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("google-bert/bert-base-cased", {"do_lower_case": False}),
+        ("FacebookAI/roberta-base", {"tokenizer_class": "RobertaTokenizer"}),
+        ("FacebookAI/xlm-roberta-base", {"tokenizer_class": "XLMRobertaTokenizer"}),
+        ("google-t5/t5-small", {"tokenizer_class": "T5Tokenizer"}),
+    ],
+)
+def test_published_encoder(name, settings, alone, tmp_path):
+    older = ["vocab.txt", "vocab.json", "merges.txt", "spiece.model", "sentencepiece.bpe.model"]
+    folder, encode = copied(name, older if alone else ["tokenizer.json"], tmp_path)
+    if alone:
+        write_json(folder / "tokenizer_config.json", settings)
+    markers = ["<extra_id_0>", "<extra_id_99>"] if "t5" in name else ["[SEP]"] if "cased" in name else ["</s>"]
+    lines = samples.lines(300, markers + ["<mask>"] * ("xlm" in name), samples.PIECES + samples.UNSEEN + ["ﬁ Ａ ① e\u0301"])
+    assert Converted(folder, tmp_path).differences(encode, lines) == []
+
+
+@pytest.mark.parametrize("file", ["tekken_240911.json", "mistral_instruct_tokenizer_241114.model.v7"])
+def test_mistrals_own_files(file, tmp_path):
+    import mistral_common
+    from mistral_common.tokens.tokenizers.sentencepiece import SentencePieceTokenizer
+    from mistral_common.tokens.tokenizers.tekken import Tekkenizer
+
+    path, is_tekken = Path(mistral_common.__file__).parent / "data" / file, file.startswith("tekken")
+    tokenizer = Tekkenizer.from_file(path) if is_tekken else SentencePieceTokenizer(path)
+    folder = add_model(tmp_path / "model", tokenizer.n_words)
+    shutil.copy(path, folder / ("tekken.json" if is_tekken else "tokenizer.model.v7"))
+    converted = Converted(folder, tmp_path)
+    assert converted.differences(lambda text: tokenizer.encode(text, True, False), ASCII_CASED_LINES) == []
+    assert converted.encode("[INST]") == [tokenizer.bos_id, tokenizer.get_special_token("[INST]")]
+    assert converted.stops_at(tokenizer.eos_id)
+
+
+@pytest.mark.parametrize(
+    ("file", "class_name", "regex"),
+    [("qwen.tiktoken", "QWenTokenizer", samples.QWEN2), ("tiktoken.model", "TikTokenTokenizer", samples.KIMI)],
+    ids=["qwen", "kimi"],
+)
+def test_tiktoken(file, class_name, regex, tmp_path):
+    import tiktoken
+
+    ranks = samples.ranks(regex)
+    tokenizer = tiktoken.Encoding("sample", pat_str=regex, mergeable_ranks=ranks, special_tokens={})
+    folder = add_model(tmp_path / "model", len(ranks) + 256)
+    (folder / file).write_bytes(samples.tiktoken_file(ranks))
+    write_json(folder / "tokenizer_config.json", {"tokenizer_class": class_name})
+    # llama.cpp's rule for Kimi does not count marks as letters.
+    lines = [line for line in samples.lines(300) if class_name == "QWenTokenizer" or not has_marks(line)]
+    assert Converted(folder, tmp_path).differences(tokenizer.encode, lines) == []
+
+
+def test_every_name_in_llama_cpp_is_known(tmp_path):
+    names = set(re.findall(r'tokenizer_pre == "([^"]+)"', (PEERS / "llama.cpp/src/llama-vocab.cpp").read_text()))
+    folder = with_tokenizer(tmp_path, samples.byte_level("gpt2"))
+    unknown = {name for name in names if b"does not know" in run(f"ck-hf --dry-run --pre {name} '{folder}'").stderr}
+    assert len(names) > 90 and unknown == {"whitespace"}
+
+
+def test_format_2_gives_the_same_stream(tmp_path):
+    folder = add_model(tmp_path / "model", 1600)
+    families = [family for family in samples.BYTE_LEVEL if family != "falcon3"]  # which tokenizers 1 refuses
+    pairs = [(tmp_path / f"{family}.1", tmp_path / f"{family}.2") for family in families]
+    for path, _ in pairs:
+        samples.byte_level(path.stem).save(str(path))
+    save_in_format_2(pairs)
+    for pair in pairs:
+        streams = [run(f"cp '{path}' '{folder}/tokenizer.json' && ck-hf '{folder}'") for path in pair]
+        assert streams[0].returncode == 0 and streams[0].stdout == streams[1].stdout, (pair, streams[1].stderr)
+
+
+@pytest.mark.parametrize("rule", ["gemma4", "mmbert"])
+def test_bpe_with_marked_spaces(rule, tmp_path):
+    folder, processor = with_sentencepiece(tmp_path, **samples.GEMMA)
+    tokenizer = as_transformers_tokenizer(processor, "GemmaTokenizer").backend_tokenizer
+    tokenizer.add_tokens([AddedToken(piece, normalized=False) for piece in samples.GEMMA["user_defined_symbols"][1:5]])
+    if rule == "mmbert":
+        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
+    tokenizer.save(str(folder / "tokenizer.json"))
+    converted = Converted(folder, tmp_path, "--pre gemma4" * (rule == "gemma4"))
+    assert converted.key("tokenizer.ggml.pre") == rule
+    assert converted.differences(encoder(tokenizer), samples.lines(300, ["<start_of_turn>"])) == []
+
+
+def test_harmony_stops_and_prints_as_gpt_oss_needs(tmp_path):
+    tokenizer, names = samples.byte_level("phi4-mini"), ["<|return|>", "<|call|>", "<|end|>", "<|channel|>"]
+    tokenizer.add_special_tokens(names)
+    folder, ids = with_tokenizer(tmp_path, tokenizer), list(map(tokenizer.token_to_id, names))
+    write_json(folder / "generation_config.json", {"eos_token_id": ids[:2]})
+    converted = Converted(folder, tmp_path)
+    assert list(map(converted.stops_at, ids)) == [True, True, False, False]
+    assert converted.piece(ids[3]) == b"<|channel|>"
 
 
 def test_words_added_to_wordpiece(tmp_path):
@@ -84,12 +190,15 @@ def test_byte_level(family, tmp_path):
     tokenizer, name = samples.byte_level(family), samples.BYTE_LEVEL[family][0]
     converted = Converted(with_tokenizer(tmp_path, tokenizer), tmp_path)
     assert converted.key("tokenizer.ggml.pre") == name
-    lines = LINES
-    if name in ("tekken", "gpt-4o"):
-        # llama.cpp's version of these rules knows case only in ASCII, and does not count marks as letters.
-        pieces = [piece for piece in without_marks(samples.PIECES) if not any(c.isupper() and c > "z" for c in piece)]
-        lines = samples.lines(300, samples.MARKERS, pieces + samples.UNSEEN)
-    assert converted.differences(encoder(tokenizer), lines) == []
+    lines = ASCII_CASED_LINES if name in ("tekken", "tekken-num3", "gpt-4o") else LINES
+    if name == "deepseek-llm":
+        # llama.cpp keeps digits together, which is the same where no merge joins them, as in the published vocabulary.
+        lines = [line for line in lines if not re.search(r"\d\d", line)]
+    different = converted.differences(encoder(tokenizer), lines)
+    if "splits some text otherwise" in converted.messages:
+        assert different and samples.PIECES[0] not in different
+    else:
+        assert different == []
     printed = [converted.piece(tokenizer.token_to_id(text)) for text in ("<think>", "<|unflagged|>", "<|im_start|>")]
     assert printed == [b"<think>", b"", b""]
 
@@ -202,7 +311,7 @@ def test_pieces_renamed_in_tokenizer_config(tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"model_type": "unigram", "size": 600}, "Unigram"),
+        ({"model_type": "char", "size": 600}, "word and character"),
         ({"treat_whitespace_as_suffix": True}, "treat_whitespace_as_suffix"),
     ],
 )

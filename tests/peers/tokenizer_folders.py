@@ -3,6 +3,9 @@
 import ctypes
 import functools
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import sentencepiece
@@ -16,7 +19,7 @@ from peers import PEERS, run, sh
 class ModelParams(ctypes.Structure):
     _fields_ = [
         ("devices_and_overrides", ctypes.c_void_p * 2),
-        ("gpu_settings", ctypes.c_int32 * 3),
+        ("gpu_and_load_settings", ctypes.c_int32 * 5),
         ("split_callback_and_overrides", ctypes.c_void_p * 4),
         ("vocab_only", ctypes.c_bool),
         ("other_flags", ctypes.c_bool * 7),
@@ -84,6 +87,18 @@ class Converted:
 
 def write_json(path, value):
     path.write_text(json.dumps(value))
+
+
+def save_in_format_2(pairs):
+    """From each first path to the second, by tokenizers 1, which transformers cannot yet share a process with."""
+    code = "import sys, tokenizers\nfor a, b in zip(sys.argv[1::2], sys.argv[2::2]):"
+    code += " tokenizers.Tokenizer.from_file(a).save(b)"
+    paths = [path for pair in pairs for path in pair]
+    subprocess.run([sys.executable, "-c", code, *paths], env=os.environ | {"PYTHONPATH": str(PEERS / "tokenizers")}, check=True)
+    for _, path in pairs:
+        saved = json.loads(path.read_text())
+        assert saved["version"] == "2.0"
+        path.write_text(json.dumps(saved, ensure_ascii=False, separators=(",", ":")))
 
 
 def add_model(folder, rows):

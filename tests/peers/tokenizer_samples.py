@@ -1,11 +1,16 @@
 """Varied text, and small tokenizers trained on it with the structures of published ones."""
 
+import base64
+import functools
 import io
 import json
 import random
+import re
 
 import sentencepiece
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
+
+from peers import PEERS
 
 PIECES = [
     "The quick brown fox jumps over the lazy dog.",
@@ -77,7 +82,40 @@ def splits(*regexes, then=(), **how):
 
 
 DIGITS = pre_tokenizers.Digits(individual_digits=True)
+NUMBERS = pre_tokenizers.Digits(individual_digits=False)
 GPT2 = pre_tokenizers.ByteLevel(add_prefix_space=False)
+THREES, KANA = r"\p{N}{1,3}", "[一-龥぀-ゟ゠-ヿ]+"
+CASED = LOWER_WORD + CONTRACTION + "?|" + UPPER_WORD + CONTRACTION + "?"
+KIMI = r"[\p{Han}]+|" + GPT4O.replace(r"\p{M}]", r"\p{M}&&[^\p{Han}]]").replace(r"\n/]", r"\n]")
+BAILING = r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+"
+EXAONE = r"|[^\r\n\p{L}\p{N}]?(?:\p{L}\p{M}*(?: \p{L}\p{M}*)*)+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]?|\s*[\r\n]|\s+(?!\S)|\s+"
+JAIS_SPACES = "".join(rf"\s{{{2**n}}}(?!\S)|" for n in range(9, 1, -1)) + r"\s{1,2}(?!\S)|\s{1}"
+BLOOM = r" ?[^(\s|[.,!?…。，、।۔،])]+"
+YOUTU = "[가-힣ㄱ-ㆎ]+|[！…“”‘’—：；，、-〿︰-﹏]+|[ㄅ-ㄯ]+|" + KANA
+AFMOE = [
+    r"\p{Nd}{1,510}(?=(?>\p{Nd}{510})*(?:\P{Nd}|$))|\G\p{Nd}{510}",
+    r"\A\p{Nd}{1,2}(?=\p{Nd}{3}+\z)",
+    r"\A\p{Nd}{3}|\G\p{Nd}{3}",
+    r"(?:[\u4E00-\u9FFF\u3040-\u309F\u30A0-\u30FF\u3400-\u4DBF\uf900-\uFAFF\uFF65-\uFF9F\u2F00-\u2FDF]+"
+    r"|[\u0E00-\u0E7F]+|[\u0E80-\u0EFF]+|[\u1780-\u17FF]+|[\u1000-\u109F\uAA60-\uAA7F\uA9E0-\uA9FF]+"
+    r"|[\uAC00-\uD7AF\u1100-\u11FF]+)",
+]
+LAGUNA = pre_tokenizers.Split(Regex(r"(?:\r?\n)+(?!\r?\n)"), "merged_with_next")
+STOPS = pre_tokenizers.Punctuation("contiguous")
+CHAMELEON = ["<sentinel:[0-9]+>", "(IMGIMG)((A|B|C|D|E|F|G|H|I){1,4})Z", r"([\t\n]|    |  )"]
+
+
+def isolate(*regexes):
+    return [pre_tokenizers.Split(Regex(regex), "isolated") for regex in regexes]
+
+
+def deepseek_llm():
+    """Its class of letters takes a page, so it is read from llama.cpp."""
+    source = (PEERS / "llama.cpp/src/llama-vocab.cpp").read_text()
+    letters, signs = (json.loads(text) for text in re.findall(r'"\\\\s\?\[(?:A-Za-z|!-/).*"', source))
+    return splits("[\r\n]", letters, signs, r"\s+$", "[一-龥ࠀ-一가-퟿]+", then=[DIGITS])
+
+
 # {family: (llama.cpp's name, the pre-tokenizer, ignore_merges)}
 BYTE_LEVEL = {
     "gpt2": ("gpt-2", GPT2, False),
@@ -95,19 +133,75 @@ BYTE_LEVEL = {
         splits("[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", "[一-龥ࠀ-一가-퟿]+", then=[DIGITS]),
         False,
     ),
+    "deepseek-llm": ("deepseek-llm", deepseek_llm(), False),
+    "ling": ("qwen2", splits(BAILING), False),
+    "kimi": ("kimi-k2", splits(KIMI), False),
+    "mistral-num3": (
+        "tekken-num3",
+        splits(TEKKEN.replace(r"|\p{N}|", r"|\p{N}{1,3}(?=(?:\p{N}{3})*(?!\p{N}))|\p{N}{1,2}|")),
+        True,
+    ),
+    "aya": ("tiny_aya", splits(r"\d{1,3}(?=(?:\d{3})*\b)", GPT4O), False),
+    "flint": ("flint", splits(THREES, KANA, CASED + r"| ?[\p{P}\p{S}]+[\r\n]*" + TAIL), False),
+    "spark": ("spark2_5", splits(THREES, KANA, DEEPSEEK.replace("[\r\n]*|\\s*[\r\n]+", "|[\r\n]"), then=[DIGITS]), False),
+    "youtu": ("youtu", splits(YOUTU, CASED + r"|\p{N}" + PUNCTUATION), True),
+    "trinity": ("afmoe", splits(*AFMOE, DEEPSEEK), False),
+    "bloom": ("bloom", splits(BLOOM), False),
+    "viking": ("viking", splits(BLOOM, then=[DIGITS]), False),
+    "jais2": ("jais-2", splits(LLAMA3.replace(r"\s+(?!\S)|\s+", JAIS_SPACES)), False),
+    "exaone-moe": ("exaone-moe", splits(CONTRACTION + EXAONE), False),
+    "minicpm5": ("minicpm5", splits(THREES, LLAMA3.replace("{1,3}", "+")), True),
+    "horizon": ("k2-horizon", splits(LLAMA3.replace(r"?\p{L}+", r"?(?:\p{L}|\p{M}|\u200C|\u200D)+")), False),
+    "ufakzeka": ("ufakzeka", splits(QWEN2.removeprefix(CONTRACTION + "|")), False),
+    "superbpe": ("superbpe", pre_tokenizers.Sequence([NUMBERS, splits(r"(?=(\d{3})+(?!\d))")]), False),
+    "zonos": ("zonos3", splits(r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)"), False),
+    "chameleon": (
+        "chameleon",
+        pre_tokenizers.Sequence([*isolate(*CHAMELEON), DIGITS, pre_tokenizers.Punctuation(), GPT2]),
+        False,
+    ),
+    "laguna": ("laguna", pre_tokenizers.Sequence([LAGUNA, splits(QWEN2)]), False),
+    "falcon": ("falcon", pre_tokenizers.Sequence([STOPS, GPT2, NUMBERS, *isolate("[0-9][0-9][0-9]")]), False),
+    "falcon3": ("falcon3", pre_tokenizers.Sequence([STOPS, GPT2, DIGITS]), False),
 }
+
+
+@functools.cache
+def trained(size, regex=None):
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = splits(*[regex] * bool(regex))
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(vocab_size=size, initial_alphabet=alphabet, max_token_length=12, show_progress=False)
+    tokenizer.train_from_iterator(TRAINING, trainer)
+    return tokenizer
+
+
+def ranks(regex, size=1500):
+    """{bytes: rank}, as tiktoken takes them."""
+    printable = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+    byte_of = {chr(byte): byte for byte in printable}
+    byte_of |= {chr(0x100 + i): byte for i, byte in enumerate(b for b in range(256) if b not in printable)}
+    made = [bytes(map(byte_of.get, trained(size, regex).id_to_token(i))) for i in range(256, trained(size, regex).get_vocab_size())]
+    return {token: rank for rank, token in enumerate([bytes([byte]) for byte in range(256)] + made)}
+
+
+def tiktoken_file(ranked):
+    return b"".join(b"%s %d\n" % (base64.b64encode(token), rank) for token, rank in ranked.items())
+
+
+def tekken_file(ranked, regex, markers, size):
+    config = {"pattern": regex, "default_vocab_size": size, "default_num_special_tokens": markers, "version": "v3"}
+    vocab = [{"rank": rank, "token_bytes": base64.b64encode(token).decode()} for token, rank in ranked.items()]
+    return {"config": config, "vocab": vocab}
 
 
 def byte_level(family, size=1500):
     """Its merges are learnt from unsplit text, so they cross every boundary that a wrong rule would move."""
     _, pre_tokenizer, ignore_merges = BYTE_LEVEL[family]
-    tokenizer = Tokenizer(models.BPE(ignore_merges=ignore_merges))
-    tokenizer.pre_tokenizer = splits()
-    alphabet = pre_tokenizers.ByteLevel.alphabet()
-    trainer = trainers.BpeTrainer(vocab_size=size, initial_alphabet=alphabet, max_token_length=12, show_progress=False)
-    tokenizer.train_from_iterator(TRAINING, trainer)
+    tokenizer = trained(size)
     # A word that no merge makes shows whether ignore_merges is carried.
     description = json.loads(tokenizer.to_str())
+    description["model"]["ignore_merges"] = ignore_merges
     description["model"]["vocab"]["zqxj"] = tokenizer.get_vocab_size()
     tokenizer = Tokenizer.from_str(json.dumps(description))
     tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizer, decoders.ByteLevel()

@@ -34,7 +34,7 @@ static int put_added(tok_state *state, uint64_t id, const char *text, size_t siz
 	tok_token *token = &state->tokens[id];
 	if (!tok_has_text(token, text, size) && tok_put(state, id, text, size, TOK_NORMAL, err) < 0)
 		return -1;
-	bool special = hf_flag(flags, "special", false);
+	bool special = hf_flag(flags, "special", false) || hf_flag(flags, "control", false);
 	token->added = true;
 	token->normalized = hf_flag(flags, "normalized", !special);
 	token->strips = hf_flag(flags, "lstrip", false) || hf_flag(flags, "rstrip", false);
@@ -52,6 +52,16 @@ int tok_put_added(tok_state *state, uint64_t id, const ck_json *entry, ck_error 
 	if (!text)
 		return ck_fail(err, "added token %" PRIu64 " has no content", id);
 	return put_added(state, id, text, size, entry, err);
+}
+
+int tok_put_control(tok_state *state, uint64_t id, const char *text, ck_error *err)
+{
+	if (id >= state->request->rows)
+		return 0;
+	if (tok_put(state, id, text, strlen(text), TOK_CONTROL, err) < 0)
+		return -1;
+	state->tokens[id].score = 0;
+	return 0;
 }
 
 /* The other files add to tokenizer.json, but do not overrule it. */
@@ -94,11 +104,12 @@ static int read_by_text(tok_state *state, const ck_json *table, ck_error *err)
 
 int tok_read_added(tok_state *state, ck_error *err)
 {
-	const char *folder = state->request->folder;
 	const ck_json *table = ck_json_get(state->settings, "added_tokens_decoder");
 	if (ck_json_type_of(table) == CK_JSON_OBJECT)
-		return read_by_id(state, table, err) < 0 ? ck_context(err, "%s/tokenizer_config.json", folder) : 0;
+		return read_by_id(state, table, err) < 0
+		               ? ck_context(err, "%s", tok_path(state, "tokenizer_config.json"))
+		               : 0;
 	if (tok_load_json(state, "added_tokens.json", &table, err) < 0)
 		return -1;
-	return read_by_text(state, table, err) < 0 ? ck_context(err, "%s/added_tokens.json", folder) : 0;
+	return read_by_text(state, table, err) < 0 ? ck_context(err, "%s", tok_path(state, "added_tokens.json")) : 0;
 }

@@ -93,14 +93,18 @@ static int check_idle_merges(const tok_state *state, ck_error *err)
 
 int tok_apply_merges(tok_state *state, ck_meta *meta, ck_error *err)
 {
+	if (state->ranking && tok_merge_by_rank(state, err) < 0)
+		return -1;
 	start_list(&state->merges);
 	if (ck_buffer_check(&state->merges, err) < 0 || check_idle_merges(state, err) < 0)
 		return -1;
 	ck_store(state->merges.data + TYPE_BYTES, state->merge_count, COUNT_BYTES);
 	ck_value list = { CK_VALUE_ARRAY, state->merges.data, state->merges.size };
 	ck_buffer joined = { 0 };
-	int status = score_pieces(state, list, &joined, err);
-	if (status == 0 && state->kind == TOK_BYTE_LEVEL)
+	int status = state->ranking ? 0 : score_pieces(state, list, &joined, err);
+	if (status == 0 && state->odd_ignore_merges)
+		status = tok_check_reach(state, list, err);
+	if (status == 0 && (state->kind == TOK_BYTE_LEVEL || state->kind == TOK_MARKED_BPE))
 		status = ck_meta_set(meta, "tokenizer.ggml.merges", list, err);
 	ck_buffer_free(&joined);
 	ck_buffer_free(&state->merges);

@@ -3,48 +3,9 @@
 #include "base/text.h"
 #include "steps.h"
 
-#define LINES_AND_SPACES "|\\s*[\\r\\n]+" SPACES
-#define CONTRACTION "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
-#define LEAD "[^\\r\\n\\p{L}\\p{N}]?"
-#define UPPER "[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}]"
-#define LOWER "[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}]"
-#define DIGITS "\\p{N}{1,3}"
-#define WORDS(digits) CONTRACTION "|" LEAD "\\p{L}+|" digits "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*" LINES_AND_SPACES
-#define MARKED_WORDS CONTRACTION "|" LEAD "[\\p{L}\\p{M}]+|\\p{N}| ?[^\\s\\p{L}\\p{M}\\p{N}]+[\\r\\n]*" LINES_AND_SPACES
-#define CASED_WORDS(ending, digits)                                                                                    \
-	LEAD UPPER "*" LOWER "+" ending "|" LEAD UPPER "+" LOWER "*" ending "|" digits                                 \
-		   "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n/]*" LINES_AND_SPACES
-#define SEED_WORDS CONTRACTION "|" LEAD "\\p{L}+|\\p{N}{1}| ?[^\\s\\p{L}\\p{N}\\r\\n]+" LINES_AND_SPACES
-#define DEEPSEEK_CJK "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+"
-#define DEEPSEEK_WORDS                                                                                                 \
-	"[!\"#$%&'()*+,\\-./:;<=>?@\\[\\\\\\]^_`{|}~][A-Za-z]+|[^\\r\\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+"            \
-	"| ?[\\p{P}\\p{S}]+[\\r\\n]*" LINES_AND_SPACES
-#define CODER_CJK "[\u4e00-\u9fa5\u0800-\u4e00\uac00-\ud7ff]+"
-#define CODER_SPLITS                                                                                                   \
-	SPLIT("[\\r\\n]")                                                                                              \
-	SPLIT("\\s?\\p{L}+")                                                                                           \
-	SPLIT("\\s?\\p{P}+")                                                                                           \
-	SPLIT(CODER_CJK)
-
-/* With ignore_merges, a word that is in the vocabulary is taken whole. llama.cpp ties that to the name. */
-static const struct byte_level {
-	const char *name, *steps;
-	bool ignore_merges;
-} byte_levels[] = {
-	{ "gpt-2", SPLIT(GPT2_WORDS) BYTES, false },
-	{ "smollm", SPLIT(DIGIT) SPLIT(GPT2_WORDS) BYTES, false },
-	{ "qwen2", SPLIT(WORDS(DIGIT)) BYTES, false },
-	{ "qwen35", SPLIT(MARKED_WORDS) BYTES, false },
-	{ "llama-bpe", SPLIT(WORDS(DIGITS)) BYTES, true },
-	{ "dbrx", SPLIT(WORDS(DIGITS)) BYTES, false },
-	{ "tekken", SPLIT(CASED_WORDS("", DIGIT)) BYTES, true },
-	{ "gpt-4o", SPLIT(CASED_WORDS(CONTRACTION "?", DIGITS)) BYTES, false },
-	/* OpenAI's vocabulary is published both ways, and llama.cpp has one name for it. */
-	{ "gpt-4o", SPLIT(CASED_WORDS(CONTRACTION "?", DIGITS)) BYTES, true },
-	{ "seed-coder", SPLIT(SEED_WORDS) BYTES, false },
-	{ "deepseek-v3", SPLIT(DIGITS) SPLIT(DEEPSEEK_CJK) SPLIT(DEEPSEEK_WORDS) BYTES, false },
-	{ "deepseek-coder", CODER_SPLITS SPLIT(DIGIT) BYTES, false },
-};
+/* llama.cpp's names for BPE that goes by merges, but over text with marked spaces. */
+#define MARKED_RULES "gemma4 granite-embed-multi-311m sarvam-moe domyn-small mmbert soprano"
+#define MMBERT_STEPS MARK_SPACES PREPEND MARK_SPACES SPLIT_AT_MARKS
 
 static const struct sentencepiece {
 	const char *steps;
@@ -62,36 +23,10 @@ static const char *const wordpieces[] = {
 	"NFD StripAccents Lowercase BertPreTokenizer ",
 };
 
-const char *hf_pre_tokenizer_name(size_t index)
-{
-	for (size_t i = 0; i < CK_COUNT(byte_levels); i++)
-		if ((i == 0 || strcmp(byte_levels[i].name, byte_levels[i - 1].name) != 0) && index-- == 0)
-			return byte_levels[i].name;
-	return NULL;
-}
-
 static int identify_byte_level(tok_state *state, const ck_json *model, const char *steps, ck_error *err)
 {
 	state->kind = TOK_BYTE_LEVEL;
-	if (state->request->pre)
-		return 0;
-	bool ignore_merges = hf_flag(model, "ignore_merges", false);
-	const char *nearest = NULL;
-	for (size_t i = 0; i < CK_COUNT(byte_levels); i++) {
-		if (strcmp(steps, byte_levels[i].steps) != 0)
-			continue;
-		nearest = byte_levels[i].name;
-		if (byte_levels[i].ignore_merges == ignore_merges) {
-			state->pre = nearest;
-			return 0;
-		}
-	}
-	if (nearest)
-		return ck_fail(
-			err,
-			"the pre-tokenizer is llama.cpp's '%s' but for ignore_merges being %s; --pre %s accepts that",
-			nearest, ignore_merges ? "true" : "false", nearest);
-	return ck_fail(err, "unknown pre-tokenizer [ %s]; if llama.cpp has a name for it, give that with --pre", steps);
+	return tok_choose_rule(state, steps, hf_flag(model, "ignore_merges", false), err);
 }
 
 /* Whether a piece crosses the start of a word, so that it matters if the text is split there first. */
@@ -107,16 +42,28 @@ static bool spans_words(const ck_json *vocabulary)
 
 static int identify_sentencepiece(tok_state *state, const ck_json *model, const char *steps, ck_error *err)
 {
-	state->kind = TOK_SENTENCEPIECE;
+	const char *pre = state->request->pre, *architecture = state->request->architecture;
+	state->kind = TOK_MARKED_BPE;
+	if (pre && hf_is_among(pre, MARKED_RULES))
+		return 0;
+	if (strcmp(steps, MMBERT_STEPS) == 0) {
+		state->pre = "mmbert";
+		return 0;
+	}
+	/* Gemma 3's files have the same steps as Gemma 4's, but llama.cpp runs the two differently. */
+	if (ck_starts_with(steps, MARK_SPACES) &&
+	    (strstr(architecture, "gemma4") || strcmp(architecture, "gemma-embedding2") == 0))
+		state->pre = "gemma4";
+	else
+		state->kind = TOK_SENTENCEPIECE;
 	for (size_t i = 0; i < CK_COUNT(sentencepieces); i++) {
 		if (!ck_starts_with(steps, sentencepieces[i].steps))
 			continue;
 		const char *rest = steps + strlen(sentencepieces[i].steps);
-		if (*rest && (strcmp(rest, "Split(" TOK_SPACE_MARK ",MergedWithNext) ") != 0 ||
-		              spans_words(ck_json_get(model, "vocab"))))
+		if (*rest && (strcmp(rest, SPLIT_AT_MARKS) != 0 || spans_words(ck_json_get(model, "vocab"))))
 			continue;
 		state->space_prefix = sentencepieces[i].space_prefix;
-		if (ck_starts_with(hf_text(state->settings, "tokenizer_class", ""), "LlamaTokenizer"))
+		if (!state->pre && tok_is_class(state, "LlamaTokenizer", ""))
 			state->space_prefix = hf_flag(state->settings, "add_prefix_space", state->space_prefix);
 		return 0;
 	}
@@ -144,32 +91,22 @@ static int identify_bpe(tok_state *state, const ck_json *model, const char *step
 	return identify_byte_level(state, model, steps, err);
 }
 
-int tok_check_bert_normalizer(const tok_state *state, const ck_json *normalizer, ck_error *err)
+static bool is_flag(const ck_json *object, const char *key)
 {
-	static const struct {
-		const char *setting, *field, *habit;
-	} needs[] = {
-		{ "do_lower_case", "lowercase",
-		  "the model is cased, and llama.cpp's WordPiece puts all text in lower case" },
-		{ "strip_accents", "strip_accents", "llama.cpp's WordPiece always strips accents" },
-		{ "tokenize_chinese_chars", "handle_chinese_chars",
-		  "llama.cpp's WordPiece always splits Chinese text" },
-	};
-	for (size_t i = 0; i < CK_COUNT(needs); i++)
-		if (!hf_flag(state->settings, needs[i].setting, hf_flag(normalizer, needs[i].field, true)))
-			return ck_fail(err, "%s is false: %s", needs[i].setting, needs[i].habit);
-	return 0;
+	return hf_flag(object, key, true) == hf_flag(object, key, false);
 }
 
-static const ck_json *bert_normalizer(const ck_json *step)
+int tok_take_bert_normalizer(tok_state *state, const ck_json *normalizer, ck_error *err)
 {
-	const ck_json *list = ck_json_get(step, "normalizers");
-	for (const ck_json *item = NULL; (item = ck_json_next(list, item));) {
-		const ck_json *found = bert_normalizer(item);
-		if (found)
-			return found;
-	}
-	return tok_is(step, "BertNormalizer") ? step : NULL;
+	const ck_json *settings = state->settings;
+	if (!hf_flag(settings, "tokenize_chinese_chars", hf_flag(normalizer, "handle_chinese_chars", true)))
+		return ck_fail(err,
+		               "tokenize_chinese_chars is false: llama.cpp's WordPiece always splits Chinese text");
+	state->lowercase = hf_flag(settings, "do_lower_case", hf_flag(normalizer, "lowercase", true));
+	state->strips_accents =
+		hf_flag(settings, "strip_accents", hf_flag(normalizer, "strip_accents", state->lowercase));
+	state->states_accents |= is_flag(settings, "strip_accents") || is_flag(normalizer, "strip_accents");
+	return 0;
 }
 
 static int identify_wordpiece(tok_state *state, const ck_json *root, const char *steps, ck_error *err)
@@ -178,16 +115,18 @@ static int identify_wordpiece(tok_state *state, const ck_json *root, const char 
 	const char *prefix = hf_text(ck_json_get(root, "model"), "continuing_subword_prefix", "##");
 	if (strcmp(prefix, "##") != 0)
 		return ck_fail(err, "continuing_subword_prefix is '%s', and only '##' is supported", prefix);
+	state->states_accents = strstr(steps, "StripAccents") != NULL;
+	const ck_json *normalizer = tok_find_step(ck_json_get(root, "normalizer"), "BertNormalizer");
 	for (size_t i = 0; i < CK_COUNT(wordpieces); i++)
 		if (strcmp(steps, wordpieces[i]) == 0)
-			return tok_check_bert_normalizer(state, bert_normalizer(ck_json_get(root, "normalizer")), err);
-	return ck_fail(err, "unknown pre-tokenizer [ %s]; llama.cpp's WordPiece has only that of uncased BERT", steps);
+			return tok_take_bert_normalizer(state, normalizer, err);
+	return ck_fail(err, "unknown pre-tokenizer [ %s]; llama.cpp's WordPiece has only that of BERT", steps);
 }
 
 /* Old files, GPT-2's among them, do not name it. */
 static const char *model_type(const ck_json *model)
 {
-	const char *guess = ck_json_get(model, "merges") ? "BPE" : NULL;
+	const char *guess = ck_json_get(model, "merges") ? "BPE" : ck_json_get(model, "unk_id") ? "Unigram" : NULL;
 	return hf_text(model, "type", ck_json_get(model, "max_input_chars_per_word") ? "WordPiece" : guess);
 }
 
@@ -196,12 +135,26 @@ static int identify(tok_state *state, const ck_json *root, const char *steps, ck
 	const ck_json *model = ck_json_get(root, "model");
 	const char *type = model_type(model);
 	if (!type)
-		return ck_fail(err, "it describes no BPE or WordPiece model");
+		return ck_fail(err, "it describes no BPE, WordPiece or Unigram model");
 	if (strcmp(type, "BPE") == 0)
 		return identify_bpe(state, model, steps, err);
 	if (strcmp(type, "WordPiece") == 0)
 		return identify_wordpiece(state, root, steps, err);
-	return ck_fail(err, "%s tokenizers are not supported, only BPE and WordPiece", type);
+	if (strcmp(type, "Unigram") == 0)
+		return tok_identify_unigram(state, root, steps, err);
+	return ck_fail(err, "%s tokenizers are not supported, only BPE, WordPiece and Unigram", type);
+}
+
+/* NULL unless the file states one that agrees with `space_prefix`. */
+static const char *prepend_scheme(const tok_state *state, const ck_json *root)
+{
+	static const char *const schemes[] = { "never", "first", "always" };
+	const char *stated = hf_text(tok_find_step(ck_json_get(root, "pre_tokenizer"), "Metaspace"), "prepend_scheme",
+	                             hf_text(ck_json_get(root, "piece_normalizer"), "prepend", ""));
+	for (size_t i = 0; i < CK_COUNT(schemes); i++)
+		if (strcmp(stated, schemes[i]) == 0 && (i > 0) == state->space_prefix)
+			return schemes[i];
+	return NULL;
 }
 
 int tok_identify(tok_state *state, const ck_json *root, ck_error *err)
@@ -211,5 +164,8 @@ int tok_identify(tok_state *state, const ck_json *root, ck_error *err)
 	const char *text = ck_buffer_text(&steps);
 	int status = ck_buffer_check(&steps, err) < 0 ? -1 : identify(state, root, text, err);
 	ck_buffer_free(&steps);
+	state->nfc = tok_find_step(ck_json_get(root, "normalizer"), "NFC") != NULL;
+	if (state->kind == TOK_SENTENCEPIECE || state->kind == TOK_UNIGRAM)
+		state->prepend_scheme = prepend_scheme(state, root);
 	return status;
 }

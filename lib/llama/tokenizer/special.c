@@ -8,18 +8,38 @@ enum { BOS, EOS, UNKNOWN, SEPARATOR, PADDING, MASK, END_OF_TURN, END_OF_MESSAGE,
 
 static const struct role {
 	const char *key;
-	const char *setting;  /* in tokenizer_config.json, and with "_id" in config.json */
-	const char *usual[3]; /* by tok_kind, for when no file names one */
+	const char *setting;               /* in tokenizer_config.json, and with "_id" in config.json */
+	const char *usual[TOK_KIND_COUNT]; /* for when no file names one */
 } roles[ROLE_COUNT] = {
-	[BOS] = { "tokenizer.ggml.bos_token_id", "bos_token", { NULL, "<s>", "[CLS]" } },
-	[EOS] = { "tokenizer.ggml.eos_token_id", "eos_token", { "<|endoftext|>", "</s>", "[SEP]" } },
-	[UNKNOWN] = { "tokenizer.ggml.unknown_token_id", "unk_token", { NULL, "<unk>", "[UNK]" } },
+	[BOS] = { "tokenizer.ggml.bos_token_id", "bos_token", { NULL, "<s>", "[CLS]", NULL, "<bos>" } },
+	[EOS] = { "tokenizer.ggml.eos_token_id", "eos_token", { "<|endoftext|>", "</s>", "[SEP]", "</s>", "<eos>" } },
+	[UNKNOWN] = { "tokenizer.ggml.unknown_token_id", "unk_token", { NULL, "<unk>", "[UNK]", "<unk>", "<unk>" } },
 	/* llama.cpp's spelling. */
 	[SEPARATOR] = { "tokenizer.ggml.seperator_token_id", "sep_token", { NULL, NULL, "[SEP]" } },
-	[PADDING] = { "tokenizer.ggml.padding_token_id", "pad_token", { NULL, NULL, "[PAD]" } },
-	[MASK] = { "tokenizer.ggml.mask_token_id", "mask_token", { NULL, NULL, "[MASK]" } },
+	[PADDING] = { "tokenizer.ggml.padding_token_id", "pad_token", { NULL, NULL, "[PAD]", "<pad>", "<pad>" } },
+	[MASK] = { "tokenizer.ggml.mask_token_id", "mask_token", { NULL, NULL, "[MASK]", "<mask>" } },
 	[END_OF_TURN] = { "tokenizer.ggml.eot_token_id", "eot_token", { NULL } },
 	[END_OF_MESSAGE] = { "tokenizer.ggml.eom_token_id", "eom_token", { NULL } },
+};
+
+/* Roles that a family's files do not state. Its vocabulary is told by a marker that only it has. */
+static const struct {
+	const char *marker;
+	size_t role;
+	const char *name;
+} customs[] = {
+	/* GLM ends a turn by starting the next. */
+	{ "[gMASK]", END_OF_TURN, "<|user|>" },
+	{ "[gMASK]", END_OF_MESSAGE, "<|observation|>" },
+	{ "[gMASK]", BOS, "[gMASK]" },
+	{ "[gMASK]", UNKNOWN, "<|endoftext|>" },
+	/* Llama 4 and Muse */
+	{ "<|eot|>", END_OF_TURN, "<|eot|>" },
+};
+
+/* Gemma 4's are flagged as special, but llama.cpp's chat parser must see them. */
+static const char *const printed_markers[] = {
+	"<|channel>", "<channel|>", "<|tool_call>", "<tool_call|>", "<|tool_response>", "<tool_response|>", "<|\"|>",
 };
 
 /* llama.cpp stops at these without being told. */
@@ -58,7 +78,16 @@ const char *tok_special_name(const tok_state *state, const char *role)
 	const char *mapped = name_in(ck_json_get(state->special_names, role));
 	/* transformers lets the older file win unless the newer one lists the added tokens. */
 	bool setting_wins = !mapped || (setting && ck_json_get(state->settings, "added_tokens_decoder"));
-	return setting_wins ? setting : mapped;
+	if (setting || mapped)
+		return setting_wins ? setting : mapped;
+	const ck_buffer *pairs = &state->role_names;
+	for (const char *at = pairs->data, *name; pairs->size && at < pairs->data + pairs->size;
+	     at = name + strlen(name) + 1) {
+		name = at + strlen(at) + 1;
+		if (strcmp(at, role) == 0)
+			return name;
+	}
+	return NULL;
 }
 
 static size_t id_in(const tok_state *state, const ck_json *number)
@@ -93,8 +122,14 @@ static const char *name_for(const tok_state *state, size_t role)
 
 static const char *usual_name(const tok_state *state, size_t role)
 {
+	for (size_t i = 0; i < CK_COUNT(customs); i++) {
+		size_t marker = customs[i].role == role ? tok_find(state, customs[i].marker) : TOK_NO_ID;
+		if (marker != TOK_NO_ID && state->tokens[marker].type == TOK_CONTROL)
+			return customs[i].name;
+	}
 	/* Gemma has <s> and </s> too, but as HTML tags. */
-	if (ck_starts_with(state->request->architecture, "gemma") && (role == BOS || role == EOS))
+	if (state->kind == TOK_SENTENCEPIECE && ck_starts_with(state->request->architecture, "gemma") &&
+	    (role == BOS || role == EOS))
 		return role == BOS ? "<bos>" : "<eos>";
 	return roles[role].usual[state->kind];
 }
@@ -161,6 +196,9 @@ static int add_stops(tok_state *state, special_ids *ids, ck_error *err)
 	add_stop(state, ids, id_in(state, stops));
 	if (ck_json_type_of(stops) <= CK_JSON_NULL)
 		stops = in_config(state, "eos_token");
+	/* Elsewhere a lone id in config.json may be the class's default. These keep their end of turn there. */
+	if (tok_is_family(state, "kimi inkling"))
+		add_stop(state, ids, id_in(state, stops));
 	for (const ck_json *item = NULL; (item = ck_json_next(stops, item));)
 		add_stop(state, ids, id_in(state, item));
 	return 0;
@@ -215,22 +253,58 @@ static int frame_wordpiece(const tok_state *state, special_ids *ids, ck_error *e
 
 static int frame_text(tok_state *state, special_ids *ids, ck_error *err)
 {
-	if (state->has_pipeline) {
+	if (state->has_pipeline || state->first_id != TOK_NO_ID || state->last_id != TOK_NO_ID) {
 		frame_by_pipeline(state, ids);
 	} else {
 		ids->add_bos = ids->of[BOS] != TOK_NO_ID &&
 		               hf_flag(state->settings, "add_bos_token", state->kind == TOK_SENTENCEPIECE);
 		ids->add_eos = ids->of[EOS] != TOK_NO_ID && hf_flag(state->settings, "add_eos_token", false);
 	}
+	/* llama.cpp gives Gemma 4 its BOS whatever the key says. */
+	if (state->kind == TOK_MARKED_BPE && strcmp(state->pre, "gemma4") == 0)
+		ids->add_bos = true;
 	if (add_stops(state, ids, err) < 0)
 		return -1;
 	/* Without these keys llama.cpp takes a fixed id, which is some ordinary token. */
 	if (ids->of[EOS] == TOK_NO_ID)
 		cli_warn("%s: no file names an EOS token, so llama.cpp will stop at token %d", state->request->folder,
-		         state->kind == TOK_SENTENCEPIECE ? 2 : 11);
-	if (ids->of[BOS] == TOK_NO_ID)
+		         state->kind == TOK_SENTENCEPIECE ? 2
+		         : state->kind == TOK_UNIGRAM     ? 1
+		                                          : 11);
+	if (ids->of[BOS] == TOK_NO_ID && state->kind != TOK_UNIGRAM)
 		ids->of[BOS] = ids->of[EOS];
+	if (ids->add_bos && ids->of[BOS] == TOK_NO_ID)
+		return ck_fail(err, "%s: it has no BOS token", state->source);
 	return 0;
+}
+
+/* A reranker gets BOS, the query, EOS, the separator, the document and EOS, each token only if its key says so. */
+static int write_separator(const tok_state *state, special_ids *ids, ck_meta *meta, ck_error *err)
+{
+	if (!state->middle_count && state->kind != TOK_WORDPIECE)
+		return 0;
+	bool adds = state->kind != TOK_WORDPIECE && state->middle_count > ids->add_eos &&
+	            (state->middle_id == ids->of[SEPARATOR] || state->middle_id == ids->of[EOS]);
+	if (adds)
+		ids->of[SEPARATOR] = state->middle_id;
+	return tok_set_flag(meta, "tokenizer.ggml.add_sep_token", adds, err);
+}
+
+static void settle_types(tok_state *state, const special_ids *ids)
+{
+	if ((state->kind == TOK_SENTENCEPIECE || state->kind == TOK_UNIGRAM) && ids->of[UNKNOWN] != TOK_NO_ID)
+		state->tokens[ids->of[UNKNOWN]].type = TOK_UNKNOWN;
+	claim_others(state, state->settings);
+	claim_others(state, state->special_names);
+	for (size_t i = 0; state->kind == TOK_MARKED_BPE && i < CK_COUNT(printed_markers); i++) {
+		size_t id = tok_find(state, printed_markers[i]);
+		if (id != TOK_NO_ID)
+			state->tokens[id].type = TOK_USER_DEFINED;
+	}
+	/* EmbeddingGemma never reads its mask token, and llama.cpp's converter leaves it an ordinary piece. */
+	if (state->kind == TOK_SENTENCEPIECE && strcmp(state->request->architecture, "gemma-embedding") == 0 &&
+	    ids->of[MASK] != TOK_NO_ID && !ck_json_get(state->settings, "added_tokens_decoder"))
+		state->tokens[ids->of[MASK]].type = TOK_NORMAL;
 }
 
 int tok_write_special(tok_state *state, ck_meta *meta, ck_error *err)
@@ -238,17 +312,16 @@ int tok_write_special(tok_state *state, ck_meta *meta, ck_error *err)
 	special_ids ids = { 0 };
 	for (size_t role = 0; role < ROLE_COUNT; role++)
 		ids.of[role] = find_role(state, role);
-	if (state->kind == TOK_SENTENCEPIECE && ids.of[UNKNOWN] != TOK_NO_ID)
-		state->tokens[ids.of[UNKNOWN]].type = TOK_UNKNOWN;
-	claim_others(state, state->settings);
-	claim_others(state, state->special_names);
+	settle_types(state, &ids);
 	if ((state->kind == TOK_WORDPIECE ? frame_wordpiece(state, &ids, err) : frame_text(state, &ids, err)) < 0)
+		return -1;
+	if (write_separator(state, &ids, meta, err) < 0)
 		return -1;
 	for (size_t role = 0; role < ROLE_COUNT; role++)
 		if (ids.of[role] != TOK_NO_ID &&
 		    ck_meta_set_uint(meta, roles[role].key, CK_VALUE_U32, ids.of[role], err) < 0)
 			return -1;
-	if (ck_meta_set_uint(meta, "tokenizer.ggml.add_bos_token", CK_VALUE_BOOL, ids.add_bos, err) < 0)
+	if (tok_set_flag(meta, "tokenizer.ggml.add_bos_token", ids.add_bos, err) < 0)
 		return -1;
-	return ck_meta_set_uint(meta, "tokenizer.ggml.add_eos_token", CK_VALUE_BOOL, ids.add_eos, err);
+	return tok_set_flag(meta, "tokenizer.ggml.add_eos_token", ids.add_eos, err);
 }

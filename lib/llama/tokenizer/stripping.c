@@ -60,8 +60,12 @@ static int fit_name(tok_state *state, ck_meta *meta, bool phi3, ck_error *err)
 int tok_carry_stripping(tok_state *state, ck_meta *meta, ck_error *err)
 {
 	bool phi3 = is_phi3s_tokenizer(state);
-	for (size_t id = 0; !phi3 && state->kind != TOK_WORDPIECE && id < state->request->rows; id++) {
-		if (state->tokens[id].strips) {
+	/* A mask token is for training, and is not in the texts that llama.cpp gets. */
+	uint64_t mask = TOK_NO_ID;
+	ck_value_uint(ck_meta_get(meta, "tokenizer.ggml.mask_token_id"), &mask);
+	for (size_t id = 0;
+	     !phi3 && state->kind != TOK_WORDPIECE && !state->squeezes_spaces && id < state->request->rows; id++) {
+		if (state->tokens[id].strips && id != mask && strcmp(state->tokens[id].text, "<mask>") != 0) {
 			cli_warn("token '%s' takes the spaces beside it, which llama.cpp keeps",
 			         state->tokens[id].text);
 			break;

@@ -1,15 +1,11 @@
 /* Chat templates. As in transformers, .jinja files replace what tokenizer_config.json holds. */
 #include <ctype.h>
-#include <dirent.h>
-#include <stdlib.h>
 
-#include "base/text.h"
+#include "base/bytes.h"
 #include "cli/cli.h"
 #include "state.h"
 
 #define DEFAULT_KEY "tokenizer.chat_template"
-#define MORE_FOLDER "additional_chat_templates"
-#define SUFFIX ".jinja"
 
 enum { MAX_TEMPLATES = 256 };
 
@@ -52,39 +48,22 @@ static int take_file(tok_state *state, ck_meta *meta, template_set *set, const c
 	if (!text)
 		return -1;
 	if (!size)
-		cli_warn("%s/%s is empty, and is not used", state->request->folder, file);
+		cli_warn("%s is empty, and is not used", tok_path(state, file));
 	else if (put_template(state, meta, set, name, text, size, err) < 0)
-		return ck_context(err, "%s/%s", state->request->folder, file);
+		return ck_context(err, "%s", tok_path(state, file));
 	return 0;
-}
-
-static int is_template(const struct dirent *entry)
-{
-	return entry->d_name[0] != '.' && ck_ends_with(entry->d_name, SUFFIX);
-}
-
-static int take_entry(tok_state *state, ck_meta *meta, template_set *set, const char *entry, ck_error *err)
-{
-	const char *name = ck_copy(&state->arena, entry, strlen(entry) - strlen(SUFFIX), err);
-	const char *file = ck_print(&state->arena, err, MORE_FOLDER "/%s", entry);
-	return name && file ? take_file(state, meta, set, name, file, err) : -1;
 }
 
 static int take_folder(tok_state *state, ck_meta *meta, template_set *set, ck_error *err)
 {
-	const char *path = ck_print(&state->arena, err, "%s/" MORE_FOLDER, state->request->folder);
-	if (!path)
-		return -1;
-	struct dirent **entries;
-	int count = scandir(path, &entries, is_template, alphasort), status = 0;
-	if (count < 0)
-		return ck_fail_errno(err, "%s", path);
-	for (int i = 0; i < count; i++) {
-		if (status == 0)
-			status = take_entry(state, meta, set, entries[i]->d_name, err);
-		free(entries[i]);
+	ck_buffer files = { 0 };
+	int status = tok_list_templates(state, &files, err);
+	for (size_t at = 0; status == 0 && at < files.size; at += strlen(files.data + at) + 1) {
+		const char *file = files.data + at, *start = file + strlen(TOK_TEMPLATE_FOLDER "/");
+		const char *name = ck_copy(&state->arena, start, strlen(start) - strlen(TOK_TEMPLATE_SUFFIX), err);
+		status = name ? take_file(state, meta, set, name, file, err) : -1;
 	}
-	free((void *)entries);
+	ck_buffer_free(&files);
 	return status;
 }
 
@@ -126,10 +105,10 @@ static int take_json(tok_state *state, ck_meta *meta, template_set *set, const c
 		size_t size;
 		const char *text = ck_json_string(node, &size);
 		if (!name || !text)
-			return ck_fail(err, "%s/%s: chat_template is neither text nor a list of named templates",
-			               state->request->folder, file);
+			return ck_fail(err, "%s: chat_template is neither text nor a list of named templates",
+			               tok_path(state, file));
 		if (!replaced && put_template(state, meta, set, name, text, size, err) < 0)
-			return ck_context(err, "%s/%s", state->request->folder, file);
+			return ck_context(err, "%s", tok_path(state, file));
 		if (replaced && set->text && strcmp(name, "default") == 0 && !is_default(set, text, size))
 			cli_warn("the chat templates in %s and %s differ; the first is used, as in transformers",
 			         set->from, file);
@@ -139,17 +118,35 @@ static int take_json(tok_state *state, ck_meta *meta, template_set *set, const c
 	return 0;
 }
 
+static int take_templates(tok_state *state, ck_meta *meta, template_set *set, ck_error *err)
+{
+	static const char *const json_files[] = { "tokenizer_config.json", "chat_template.json" };
+	set->from = "chat_template" TOK_TEMPLATE_SUFFIX;
+	if (tok_has_file(state, set->from) && take_file(state, meta, set, "default", set->from, err) < 0)
+		return -1;
+	if (take_folder(state, meta, set, err) < 0)
+		return -1;
+	for (size_t i = 0; i < CK_COUNT(json_files); i++) {
+		const ck_json *root = state->settings;
+		if (((i || state->carried_count) && tok_load_json(state, json_files[i], &root, err) < 0) ||
+		    take_json(state, meta, set, json_files[i], root, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 int tok_write_templates(tok_state *state, ck_meta *meta, ck_error *err)
 {
-	template_set set = { .from = "chat_template" SUFFIX };
-	const ck_json *legacy;
-	if (tok_has_file(state, set.from) && take_file(state, meta, &set, "default", set.from, err) < 0)
+	template_set set = { 0 };
+	state->from = TOK_FROM_ADAPTER;
+	if (state->carried_count && take_templates(state, meta, &set, err) < 0)
 		return -1;
-	if (tok_has_file(state, MORE_FOLDER) && take_folder(state, meta, &set, err) < 0)
+	state->from = TOK_FROM_FOLDER;
+	if (!set.text && !set.count && take_templates(state, meta, &set, err) < 0)
 		return -1;
-	if (take_json(state, meta, &set, "tokenizer_config.json", state->settings, err) < 0 ||
-	    tok_load_json(state, "chat_template.json", &legacy, err) < 0 ||
-	    take_json(state, meta, &set, "chat_template.json", legacy, err) < 0)
-		return -1;
+	state->from = TOK_FROM_EITHER;
+	if (!set.text && state->ranking)
+		cli_note("%s has no chat template; for a chat model, save one there as chat_template.jinja",
+		         state->request->folder);
 	return set.count ? ck_meta_set_strings(meta, "tokenizer.chat_templates", set.names, NULL, set.count, err) : 0;
 }

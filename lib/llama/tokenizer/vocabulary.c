@@ -10,6 +10,8 @@ enum { MAX_NAMED = 5, MAX_TOKEN_BYTES = 1 << 16, MARK_SIZE = sizeof TOK_SPACE_MA
 
 /* Below any real score, so that llama.cpp makes such a piece last if at all. */
 static const float no_score = -1e9F;
+/* What llama.cpp's converter gives each of Gemma 4's tokens, where merges decide. */
+static const float unread_score = -1000;
 
 /* Published folders list these past their last row: Gemma 3's text-only models, and Llamas that were given a padding
  * token but no row for it. Neither reaches the embedding. */
@@ -121,8 +123,9 @@ size_t tok_find(const tok_state *state, const char *text)
 }
 
 /* llama.cpp looks for a user-defined piece in the raw text, where a space is still a space. */
-static void spell_for_sentencepiece(const tok_token *token, ck_buffer *out)
+static void spell_for_sentencepiece(const tok_state *state, const tok_token *token, ck_buffer *out)
 {
+	(void)state;
 	if (token->type != TOK_USER_DEFINED || token->size == MARK_SIZE || !strstr(token->text, TOK_SPACE_MARK))
 		return;
 	for (const char *at = token->text; *at;) {
@@ -142,7 +145,7 @@ static bool is_one_word(const char *text)
 
 /* llama.cpp marks the start of a word, where WordPiece marks what continues one. An added word becomes such a start
  * too, as only those are matched after the text is put in lower case. */
-static void spell_for_wordpiece(const tok_token *token, ck_buffer *out)
+static void spell_for_wordpiece(const tok_state *state, const tok_token *token, ck_buffer *out)
 {
 	if (token->type == TOK_NORMAL && token->size > 2 && ck_starts_with(token->text, "##")) {
 		ck_put_text(out, token->text + 2);
@@ -152,11 +155,12 @@ static void spell_for_wordpiece(const tok_token *token, ck_buffer *out)
 	} else if (token->type == TOK_USER_DEFINED && token->normalized && is_one_word(token->text)) {
 		ck_put_text(out, TOK_SPACE_MARK);
 		for (const char *at = token->text; *at; at++)
-			ck_put_uint(out, (uint64_t)tolower((unsigned char)*at), 1);
+			ck_put_uint(out,
+			            (uint64_t)(state->lowercase ? tolower((unsigned char)*at) : (unsigned char)*at), 1);
 	}
 }
 
-static int respell(tok_state *state, void (*spell)(const tok_token *, ck_buffer *), ck_error *err)
+static int respell(tok_state *state, void (*spell)(const tok_state *, const tok_token *, ck_buffer *), ck_error *err)
 {
 	ck_buffer text = { 0 };
 	bool changed = false;
@@ -165,7 +169,7 @@ static int respell(tok_state *state, void (*spell)(const tok_token *, ck_buffer 
 		tok_token *token = &state->tokens[id];
 		text.size = 0;
 		if (token->text)
-			spell(token, &text);
+			spell(state, token, &text);
 		if (!text.size)
 			continue;
 		changed = true;
@@ -205,11 +209,11 @@ static int write_lists(tok_state *state, ck_meta *meta, ck_error *err)
 	for (size_t id = 0; id < rows; id++) {
 		texts[id] = state->tokens[id].text;
 		types[id] = (int32_t)state->tokens[id].type;
-		scores[id] = state->tokens[id].score;
+		scores[id] = state->kind == TOK_MARKED_BPE ? unread_score : state->tokens[id].score;
 	}
 	if (ck_meta_set_strings(meta, "tokenizer.ggml.tokens", texts, NULL, rows, err) < 0)
 		return -1;
-	if (state->kind == TOK_SENTENCEPIECE &&
+	if (state->kind != TOK_BYTE_LEVEL && state->kind != TOK_WORDPIECE &&
 	    ck_meta_set_numbers(meta, "tokenizer.ggml.scores", CK_VALUE_F32, scores, rows, err) < 0)
 		return -1;
 	return ck_meta_set_numbers(meta, "tokenizer.ggml.token_type", CK_VALUE_I32, types, rows, err);
@@ -217,11 +221,24 @@ static int write_lists(tok_state *state, ck_meta *meta, ck_error *err)
 
 int tok_write_vocabulary(tok_state *state, ck_meta *meta, ck_error *err)
 {
-	if (state->kind != TOK_BYTE_LEVEL &&
+	if (state->kind != TOK_BYTE_LEVEL && state->kind != TOK_UNIGRAM &&
 	    respell(state, state->kind == TOK_WORDPIECE ? spell_for_wordpiece : spell_for_sentencepiece, err) < 0)
 		return -1;
 	if (fill_empty_rows(state, err) < 0)
 		return -1;
 	ck_map_free(&state->ids);
 	return write_lists(state, meta, err);
+}
+
+bool hf_token_id(const ck_meta *meta, const char *text, uint64_t *id)
+{
+	ck_value tokens = ck_meta_get(meta, "tokenizer.ggml.tokens");
+	*id = 0;
+	for (ck_value item = { 0 }; ck_value_next(tokens, &item); ++*id) {
+		const char *token;
+		size_t size;
+		if (ck_value_string(item, &token, &size) && size == strlen(text) && memcmp(token, text, size) == 0)
+			return true;
+	}
+	return false;
 }

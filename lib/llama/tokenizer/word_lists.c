@@ -5,34 +5,9 @@
 #include "cli/cli.h"
 #include "state.h"
 
-typedef struct line_reader {
-	const char *next, *end;
-	const char *text; /* the current line, less the blanks at its end */
-	size_t size, number;
-} line_reader;
-
-static int open_lines(tok_state *state, const char *name, line_reader *lines, ck_error *err)
+static bool is_roberta(const tok_state *state)
 {
-	size_t size = 0;
-	const char *text = tok_load_text(state, name, &size, err);
-	if (!text)
-		return -1;
-	*lines = (line_reader){ .next = text, .end = text + size };
-	return 0;
-}
-
-static bool next_line(line_reader *lines)
-{
-	if (lines->next == lines->end)
-		return false;
-	const char *stop = memchr(lines->next, '\n', (size_t)(lines->end - lines->next));
-	lines->text = lines->next;
-	lines->size = (size_t)((stop ? stop : lines->end) - lines->text);
-	lines->next = stop ? stop + 1 : lines->end;
-	lines->number++;
-	while (lines->size && (lines->text[lines->size - 1] == ' ' || lines->text[lines->size - 1] == '\t'))
-		lines->size--;
-	return true;
+	return tok_is_class(state, "RobertaTokenizer", "roberta");
 }
 
 static int choose_pre_tokenizer(tok_state *state, ck_error *err)
@@ -51,6 +26,10 @@ static int choose_pre_tokenizer(tok_state *state, ck_error *err)
 	if (hf_flag(state->settings, "add_prefix_space", false))
 		return ck_fail(
 			err, "add_prefix_space is set, which llama.cpp's BPE cannot do; --pre NAME goes on without it");
+	if (is_roberta(state)) {
+		state->pre = "gpt-2";
+		return 0;
+	}
 	const char *class = hf_text(state->settings, "tokenizer_class", NULL), *by_class = NULL;
 	for (size_t i = 0; i < CK_COUNT(families) && !state->pre; i++) {
 		if (class && !ck_starts_with(class, families[i].class))
@@ -73,51 +52,61 @@ static int choose_pre_tokenizer(tok_state *state, ck_error *err)
 
 static int read_merges(tok_state *state, ck_error *err)
 {
-	line_reader lines;
-	if (open_lines(state, "merges.txt", &lines, err) < 0)
+	tok_lines lines;
+	if (tok_open_lines(state, "merges.txt", &lines, err) < 0)
 		return -1;
-	while (next_line(&lines)) {
+	while (tok_next_line(&lines)) {
 		if (!lines.size || (!state->merge_count && ck_starts_with(lines.text, "#version")))
 			continue;
 		if (!tok_put_merge_line(state, lines.text, lines.size))
-			return ck_fail(err, "%s/merges.txt: line %zu is not two tokens with a space between",
-			               state->request->folder, lines.number);
+			return ck_fail(err, "%s: line %zu is not two tokens with a space between",
+			               tok_path(state, "merges.txt"), lines.number);
 	}
-	return state->merge_count ? 0 : ck_fail(err, "%s/merges.txt: it lists no merges", state->request->folder);
+	return state->merge_count ? 0 : ck_fail(err, "%s: it lists no merges", tok_path(state, "merges.txt"));
+}
+
+static int take_vocabulary(tok_state *state, const ck_json *root, ck_error *err)
+{
+	static const char *const markers[] = { "<s>", "</s>", "<pad>", "<unk>", "<mask>" };
+	uint64_t ids[CK_COUNT(markers)];
+	if (tok_put_all(state, root, err) < 0)
+		return -1;
+	if (!is_roberta(state))
+		return 0;
+	for (size_t i = 0; i < CK_COUNT(markers); i++) {
+		if (!ck_json_uint(ck_json_get(root, markers[i]), &ids[i]) || ids[i] >= state->request->rows)
+			return ck_fail(err, "it lacks RoBERTa's token %s", markers[i]);
+		tok_mark_special(&state->tokens[ids[i]]);
+	}
+	tok_frame_as_roberta(state, ids[0], ids[1]);
+	return 0;
 }
 
 int tok_read_vocab_json(tok_state *state, ck_error *err)
 {
 	state->kind = TOK_BYTE_LEVEL;
-	state->source = tok_use_file(state, "vocab.json", err);
-	ck_arena parsed = { 0 };
-	const ck_json *root = state->source ? ck_json_load(&parsed, state->source, err) : NULL;
-	int status = root ? 0 : -1;
-	if (root && tok_put_all(state, root, err) < 0)
-		status = ck_context(err, "%s", state->source);
-	ck_arena_free(&parsed);
-	if (status < 0 || read_merges(state, err) < 0)
+	if (tok_read_json(state, take_vocabulary, err) < 0 || read_merges(state, err) < 0)
 		return -1;
 	return choose_pre_tokenizer(state, err) < 0 ? ck_context(err, "%s", state->source) : 0;
 }
 
-static int check_wordpiece_class(const tok_state *state, ck_error *err)
+static int check_wordpiece_class(tok_state *state, ck_error *err)
 {
 	static const char *const classes[] = { "BertTokenizer", "DistilBertTokenizer", "ElectraTokenizer",
 		                               "MobileBertTokenizer", "MPNetTokenizer" };
 	const char *class = hf_text(state->settings, "tokenizer_class", classes[0]);
 	for (size_t i = 0; i < CK_COUNT(classes); i++)
 		if (ck_starts_with(class, classes[i]))
-			return tok_check_bert_normalizer(state, NULL, err);
+			return tok_take_bert_normalizer(state, NULL, err);
 	return ck_fail(err, "it is for the class %s, and llama.cpp's WordPiece splits text only as BERT's does", class);
 }
 
-static int take_words(tok_state *state, line_reader *lines, ck_error *err)
+static int take_words(tok_state *state, tok_lines *lines, ck_error *err)
 {
 	if (check_wordpiece_class(state, err) < 0)
 		return -1;
 	/* An empty line has an id too. */
-	while (next_line(lines))
+	while (tok_next_line(lines))
 		if (lines->size && tok_put(state, lines->number - 1, lines->text, lines->size, TOK_NORMAL, err) < 0)
 			return -1;
 	return 0;
@@ -125,10 +114,9 @@ static int take_words(tok_state *state, line_reader *lines, ck_error *err)
 
 int tok_read_vocab_txt(tok_state *state, ck_error *err)
 {
-	line_reader lines;
+	tok_lines lines;
 	state->kind = TOK_WORDPIECE;
-	state->source = tok_use_file(state, "vocab.txt", err);
-	if (!state->source || open_lines(state, "vocab.txt", &lines, err) < 0)
+	if (tok_open_lines(state, state->file, &lines, err) < 0)
 		return -1;
 	return take_words(state, &lines, err) < 0 ? ck_context(err, "%s", state->source) : 0;
 }
