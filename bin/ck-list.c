@@ -1,13 +1,13 @@
 #include "list/list.h"
 
-static bool as_json, with_meta, with_stats;
+static bool as_json, with_meta, with_stats, unfolded;
 
 static int put_json(ck_buffer *text, ck_model *model, ck_error *err)
 {
 	ck_put_text(text, "{\"metadata\": {");
 	list_metadata(text, ck_model_meta(model), LIST_JSON);
 	ck_put_text(text, "}, \"tensors\": [");
-	int status = list_tensors(text, model, LIST_JSON, with_stats, err);
+	int status = list_tensors(text, model, LIST_JSON, with_stats, false, err);
 	ck_put_text(text, "]}\n");
 	return status;
 }
@@ -19,7 +19,7 @@ static int put_tables(ck_buffer *text, ck_model *model, list_style style, ck_err
 	if (with_meta && !with_stats)
 		return 0;
 	ck_put_text(text, with_meta ? "\n" : "");
-	return list_tensors(text, model, style, with_stats, err);
+	return list_tensors(text, model, style, with_stats, style == LIST_TERMINAL && !with_stats && !unfolded, err);
 }
 
 static int list(ck_model *model, FILE *out, ck_error *err)
@@ -33,6 +33,7 @@ static int list(ck_model *model, FILE *out, ck_error *err)
 static const cli_option options[] = {
 	{ "meta", 0, NULL, "print the metadata instead: key, type and value", .flag = &with_meta },
 	{ "stats", 0, NULL, "read the values, and add their statistics and a histogram", .flag = &with_stats },
+	{ "all", 0, NULL, "on a terminal, give each tensor its own row", .flag = &unfolded },
 	{ "json", 0, NULL, "print JSON, with all of the metadata", .flag = &as_json },
 	{ 0 },
 };
@@ -42,7 +43,8 @@ static const cli_program program = {
 	.summary = "list the tensors of a checkpoint",
 	.description =
 		"Prints each tensor's name, dtype, shape and size. On a terminal the columns are aligned, and totals "
-		"follow. In a pipe they are separated by tabs, without a heading, and numbers are exact.\n\n"
+		"follow; layers that are alike share a row, as in blk.{0..31}, with the size of one. In a pipe each tensor has "
+		"a row, the columns are separated by tabs, without a heading, and numbers are exact.\n\n"
 		"--stats adds min, max, mean, std, zeros, nans, infinities, bin_start, bin_width and histogram. All "
 		"but the three counts are of the finite values, after dequantizing.",
 	.example = "ck-list model.pt\n"

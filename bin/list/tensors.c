@@ -14,6 +14,7 @@ typedef struct listing {
 	list_style style;
 	bool with_stats, unicode;
 	size_t listed;
+	const char **names; /* from list_fold, or NULL */
 } listing;
 
 static double count_in(ck_value item)
@@ -44,7 +45,10 @@ static void put_row(const listing *list, const ck_tensor *tensor, const ck_meta 
 {
 	ck_buffer *out = list->out;
 	const bool terminal = list->style == LIST_TERMINAL;
-	cli_put_name(out, ck_tensor_name(tensor));
+	const char *name = list->names ? list->names[list->listed] : ck_tensor_name(tensor);
+	if (!name)
+		return;
+	cli_put_name(out, name);
 	ck_put_format(out, "\t%s\t", ck_dtype_name(ck_tensor_dtype(tensor)));
 	cli_put_shape(out, tensor);
 	if (terminal)
@@ -92,11 +96,16 @@ static int take_stats(void *context, size_t index, const ck_meta *figures, ck_er
 	return ck_buffer_check(list->out, err);
 }
 
-int list_tensors(ck_buffer *out, ck_model *model, list_style style, bool with_stats, ck_error *err)
+int list_tensors(ck_buffer *out, ck_model *model, list_style style, bool with_stats, bool folded, ck_error *err)
 {
 	const bool terminal = style == LIST_TERMINAL;
 	ck_buffer table = { 0 };
-	listing list = { terminal ? &table : out, model, style, with_stats, terminal && cli_shows_unicode(), 0 };
+	listing list = { terminal ? &table : out, model, style, with_stats, terminal && cli_shows_unicode(), 0, NULL };
+	ck_arena arena = { 0 };
+	if (folded && !(list.names = list_fold(&arena, model, err))) {
+		ck_arena_free(&arena);
+		return -1;
+	}
 	if (terminal)
 		ck_put_format(&table, "NAME\tDTYPE\tSHAPE\tSIZE%s\n",
 		              with_stats ? "\tMIN\tMAX\tMEAN\tSTD\tZEROS\tNAN\tINF\tHISTOGRAM" : "");
@@ -106,5 +115,6 @@ int list_tensors(ck_buffer *out, ck_model *model, list_style style, bool with_st
 		cli_put_aligned(out, &table, "lllrrrrrrrrl");
 		list_totals(out, model);
 	}
+	ck_arena_free(&arena);
 	return status;
 }

@@ -21,6 +21,19 @@ total        2       1,128  2.1 kB        15.15"
 	equal "$(on_terminal "ck-list $LOOK/v1.gguf -o list.tsv; cat list.tsv")" "$(ck-list "$LOOK/v1.gguf")"
 }
 
+@test "a terminal gets one row for layers that are alike" {
+	needs_terminal
+	local header='' at=0 name
+	for name in b.{0..2}.w b.10.w b.{0,1}.n b.{0,1}.e.{0,1} b.{0,1}.f.0 b.0.f.1 b.07.w b.3.w:0; do
+		size=$([[ $name == *:0 ]] && echo 0 || echo 1)
+		header+=",\"${name%:0}\":{\"dtype\":\"U8\",\"shape\":[$size],\"data_offsets\":[$at,$((at += size))]}"
+	done
+	printf '\0\4\0\0\0\0\0\0%-1024s%*s' "{${header#,}}" "$at" '' >x
+	equal "$(on_terminal 'ck-list x' | grep ^b | cut -d' ' -f1 | paste -sd' ')" \
+		'b.{0..2,10}.w b.0.n b.1.n b.{0..1}.e.{0..1} b.0.f.0 b.1.f.0 b.0.f.1 b.07.w b.3.w'
+	equal "$(on_terminal 'ck-list --all x' | grep -c ^b) $(ck-list x | wc -l)" '15 15'
+}
+
 @test "--meta gives key, type and value, and shortens long arrays; JSON keeps them whole" {
 	equal "$(ck-list --meta "$LOOK/v1.gguf" | grep -v template)" "$(rows 'general.architecture|string|demo' \
 		'context|u32|512' 'tokens|string[40]|["t0", "t1", "t2", "t3", ...]' 'only.1|bool|true')"
