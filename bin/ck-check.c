@@ -9,7 +9,8 @@ static bool as_json;
 typedef struct findings {
 	const ck_model *model;
 	ck_buffer text;
-	size_t checked, bad;
+	size_t checked, bad, empty;
+	const char *first_empty;
 	uint64_t bytes;
 } findings;
 
@@ -70,6 +71,8 @@ static int take_faults(void *context, size_t index, const ck_meta *figures, ck_e
 	findings *found = context;
 	const ck_tensor *tensor = ck_model_tensor(found->model, index);
 	found->checked++;
+	if (!ck_tensor_elements(tensor) && !found->empty++)
+		found->first_empty = ck_tensor_name(tensor);
 	found->bytes += ck_tensor_bytes(tensor);
 	if (!ck_meta_count(figures))
 		return 0;
@@ -81,6 +84,9 @@ static int take_faults(void *context, size_t index, const ck_meta *figures, ck_e
 static void give_verdict(const findings *found)
 {
 	const size_t absent = cli_count_absent(found->model);
+	if (found->empty && !found->bad)
+		cli_note("%zu tensor%s no elements, such as '%s'", found->empty, found->empty == 1 ? " has" : "s have",
+		         found->first_empty);
 	if (found->bad)
 		cli_warn("%zu of %zu tensor%s %s bad", found->bad, found->checked, ck_plural(found->checked),
 		         found->bad == 1 ? "is" : "are");

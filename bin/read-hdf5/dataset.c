@@ -62,7 +62,7 @@ static int parse_fill_value(dataset *d, ck_error *err)
 	if (!value || size != d->type->size)
 		return h5_fail_damaged(err, "fill value");
 	if (memcmp(value, value + width, size - width) != 0)
-		return ck_fail(err, "a fill value of several different numbers is not supported");
+		return ck_fail_unreadable(err, "a fill value of several different numbers is not supported");
 	memcpy(d->out->fill, value, width);
 	return 0;
 }
@@ -83,8 +83,9 @@ static int refuse_filter(uint64_t id, const char *name, size_t size, ck_error *e
 			size = strlen(name);
 		}
 	}
-	return ck_fail(err, "the HDF5 filter %" PRIu64 " (%.*s) is not supported; use gzip, lzf or no compression", id,
-	               size ? (int)ck_min(size, 64) : 7, size ? name : "unnamed");
+	return ck_fail_unreadable(
+		err, "the HDF5 filter %" PRIu64 " (%.*s) is not supported; use gzip, lzf or no compression", id,
+		size ? (int)ck_min(size, 64) : 7, size ? name : "unnamed");
 }
 
 static int parse_filters(dataset *d, ck_cursor in, ck_error *err)
@@ -163,11 +164,12 @@ static int parse_layout(dataset *d, ck_cursor in, ck_error *err)
 {
 	uint64_t version = ck_take_uint(&in, 1), class = ck_take_uint(&in, 1);
 	if (version < 3 || version > 5)
-		return ck_fail(err, "version %" PRIu64 " of HDF5's layout message is not supported", version);
+		return ck_fail_unreadable(err, "version %" PRIu64 " of HDF5's layout message is not supported",
+		                          version);
 	if (class == VIRTUAL || d->object->messages[EXTERNAL_FILES].at)
-		return ck_fail(err, "%s, which ck does not follow",
-		               class == VIRTUAL ? "is a virtual dataset, made of others"
-		                                : "is stored in external files");
+		return ck_fail_unreadable(err, "it %s, which ck does not follow",
+		                          class == VIRTUAL ? "is a virtual dataset, made of others"
+		                                           : "is stored in external files");
 	if (!d->bytes)
 		return 0;
 	if (class == CHUNKED)
@@ -187,7 +189,7 @@ int h5_describe(h5_file *file, const h5_object *object, const h5_type *type, ck_
 	*out = (ck_hdf5_dataset){ .dtype = (uint64_t)type->dtype, .big_endian = type->big_endian };
 	dataset d = { .file = file, .object = object, .type = type, .out = out, .extra = extra };
 	int shaped = parse_dataspace(&d, object->messages[DATASPACE], err);
-	if (shaped <= 0)
+	if (shaped <= 0 || type->dtype == CK_OPAQUE)
 		return shaped;
 	if (parse_fill_value(&d, err) < 0 || parse_layout(&d, object->messages[LAYOUT], err) < 0 ||
 	    ck_buffer_check(extra, err) < 0)

@@ -19,8 +19,8 @@ static int parse_integer(ck_cursor *in, const head *h, h5_type *type, ck_error *
 	};
 	uint64_t offset = ck_take_uint(in, 2), precision = ck_take_uint(in, 2);
 	if (offset || precision != 8 * h->size || h->size > 8 || __builtin_popcountll(h->size) != 1)
-		return ck_fail(err, "integers of %" PRIu64 " bits in %" PRIu64 " bytes are not supported", precision,
-		               h->size);
+		return ck_fail_unreadable(err, "integers of %" PRIu64 " bits in %" PRIu64 " bytes are not supported",
+		                          precision, h->size);
 	type->dtype = dtypes[h->size][h->class == INTEGER && h->bits & SIGNED_BIT];
 	return 0;
 }
@@ -47,8 +47,9 @@ static int parse_float(ck_cursor *in, const head *h, h5_type *type, ck_error *er
 			return 0;
 		}
 	}
-	return ck_fail(err, "floats of %" PRIu64 " bytes, with %" PRIu64 " bits of mantissa, are not supported",
-	               h->size, mantissa);
+	return ck_fail_unreadable(err,
+	                          "floats of %" PRIu64 " bytes, with %" PRIu64 " bits of mantissa, are not supported",
+	                          h->size, mantissa);
 }
 
 /* Whether the next name is `wanted`. */
@@ -62,7 +63,7 @@ static bool take_name(ck_cursor *in, const head *h, const char *wanted)
 static int make_complex(const h5_type *part, h5_type *type, ck_error *err)
 {
 	if (part->dtype != CK_F32 || part->rank)
-		return ck_fail(err, "complex numbers of %" PRIu64 " bits are not supported", 8 * type->size);
+		return ck_fail_unreadable(err, "complex numbers of %" PRIu64 " bits are not supported", 8 * type->size);
 	type->dtype = CK_C64;
 	type->big_endian = part->big_endian;
 	return 0;
@@ -122,7 +123,7 @@ static int parse_complex(ck_cursor *in, const head *h, h5_type *type, size_t dep
 	enum { ALIKE_AND_RECTANGULAR = 1 };
 	h5_type part;
 	if ((h->bits & 7) != ALIKE_AND_RECTANGULAR)
-		return ck_fail(err, "complex numbers in this form are not supported");
+		return ck_fail_unreadable(err, "complex numbers in this form are not supported");
 	return parse(in, &part, depth + 1, err) < 0 ? -1 : make_complex(&part, type, err);
 }
 
@@ -134,8 +135,8 @@ static int parse(ck_cursor *in, h5_type *type, size_t depth, ck_error *err)
 	if (in->overrun || depth > MAX_DEPTH || !h.version || !h.size)
 		return h5_fail_damaged(err, "datatype");
 	if (h.version > 5 || h.class > COMPLEX)
-		return ck_fail(err, "unknown HDF5 datatype, of class %" PRIu64 " and version %" PRIu64, h.class,
-		               h.version);
+		return ck_fail_unreadable(err, "unknown HDF5 datatype, of class %" PRIu64 " and version %" PRIu64,
+		                          h.class, h.version);
 	switch (h.class) {
 	case INTEGER:
 	case BIT_FIELD:

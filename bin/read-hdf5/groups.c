@@ -63,28 +63,53 @@ static int find_bfloat16(walk *w, hid_t group, const char *link, h5_type *type)
 	return 0;
 }
 
-static int send_dataset(walk *w, hid_t group, const char *link, const h5_object *object)
+static int send_dataset(walk *w, const ck_hdf5_dataset *dataset, const void *extra)
+{
+	send_name(w, CK_HDF5_DATASET);
+	fwrite(dataset, sizeof *dataset, 1, stdout);
+	if (dataset->extra)
+		fwrite(extra, dataset->extra, 1, stdout);
+	return 0;
+}
+
+/* After a failure to describe `dataset`, which has its shape if that is known. */
+static int send_if_unreadable(walk *w, ck_hdf5_dataset *dataset)
+{
+	if (w->err->kind != CK_ERROR_UNREADABLE)
+		return -1;
+	dataset->dtype = CK_OPAQUE;
+	dataset->extra = strlen(w->err->message);
+	return send_dataset(w, dataset, w->err->message);
+}
+
+static int visit_dataset(walk *w, hid_t group, const char *link, const h5_object *object)
 {
 	h5_type type;
-	if (h5_parse_type(object->messages[DATATYPE], &type, w->err) < 0 || find_bfloat16(w, group, link, &type) < 0)
-		return -1;
-	ck_hdf5_dataset dataset;
+	ck_hdf5_dataset dataset = { 0 };
 	w->extra.size = 0;
+	if (h5_parse_type(object->messages[DATATYPE], &type, w->err) < 0) {
+		type = (h5_type){ .dtype = CK_OPAQUE };
+		return h5_describe(w->file, object, &type, &dataset, &w->extra, w->err) < 0
+		               ? -1
+		               : send_if_unreadable(w, &dataset);
+	}
+	if (find_bfloat16(w, group, link, &type) < 0)
+		return -1;
 	int described =
 		type.dtype == CK_NO_DTYPE ? 0 : h5_describe(w->file, object, &type, &dataset, &w->extra, w->err);
-	if (described <= 0)
-		return described < 0 ? -1 : send_name(w, CK_HDF5_NOT_NUMBERS);
-	send_name(w, CK_HDF5_DATASET);
-	fwrite(&dataset, sizeof dataset, 1, stdout);
-	if (w->extra.size)
-		fwrite(w->extra.data, w->extra.size, 1, stdout);
-	return 0;
+	if (described < 0)
+		return send_if_unreadable(w, &dataset);
+	return described ? send_dataset(w, &dataset, w->extra.data) : send_name(w, CK_HDF5_NOT_NUMBERS);
 }
 
 static int visit_link(walk *w, hid_t group, const char *link, const H5L_info_t *info)
 {
 	if (ck_buffer_check(&w->name, w->err) < 0)
 		return -1;
+	if (info->type == H5L_TYPE_EXTERNAL) {
+		ck_fail_unreadable(w->err, "it is a link into another file, which ck does not follow");
+		return send_if_unreadable(w, &(ck_hdf5_dataset){ 0 });
+	}
 	int first = info->type == H5L_TYPE_HARD ? meet(w, info->u.address) : 0;
 	if (first <= 0)
 		return first < 0 ? -1 : send_name(w, CK_HDF5_LINK);
@@ -94,7 +119,7 @@ static int visit_link(walk *w, hid_t group, const char *link, const H5L_info_t *
 	bool is_group = messages[SYMBOL_TABLE].at || messages[LINK_INFO].at;
 	bool is_named_type = messages[DATATYPE].at && !messages[DATASPACE].at && !messages[LAYOUT].at;
 	if (!status && !is_group && !is_named_type)
-		status = send_dataset(w, group, link, &object);
+		status = visit_dataset(w, group, link, &object);
 	ck_arena_free(&object.arena);
 	if (status < 0)
 		return ck_context(w->err, "%s '%s'", is_group ? "group" : "tensor", ck_buffer_text(&w->name));

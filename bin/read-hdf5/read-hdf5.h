@@ -10,6 +10,7 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "format/hdf5/records.h"
+#include "format/unreadable.h"
 
 #define UNDEFINED UINT64_MAX /* an address that leads nowhere, or a dimension without limit */
 
@@ -76,10 +77,11 @@ int h5_load_checked(h5_file *file, ck_arena *arena, uint64_t address, uint64_t s
 /* object.c. The caller frees object->arena, after a failure too. */
 int h5_read_object(h5_file *file, uint64_t address, h5_object *object, ck_error *err) CK_MUST_USE;
 
-/* datatype.c. Fails for numbers that ck has no dtype for. */
+/* datatype.c. Fails as unreadable for numbers that ck has no dtype for. */
 int h5_parse_type(ck_cursor message, h5_type *type, ck_error *err) CK_MUST_USE;
 
-/* dataset.c: 1, or 0 for a dataset without a dataspace, or -1. Appends to `extra`. */
+/* dataset.c: 1, or 0 for a dataset without a dataspace, or -1. Appends to `extra`. Of a CK_OPAQUE type it gives only
+ * the shape. */
 int h5_describe(h5_file *file, const h5_object *object, const h5_type *type, ck_hdf5_dataset *out, ck_buffer *extra,
                 ck_error *err) CK_MUST_USE;
 

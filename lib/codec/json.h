@@ -30,7 +30,7 @@ typedef enum ck_json_dialect {
 
 /* Returns the root. Strings are checked to be UTF-8 and unescaped within `text`, which must outlive the nodes and have
  * one writable byte after its `size`. A message gives the line and column. Takes linear time.
- * The limits are 512 MiB and 128 levels. */
+ * The limits are 512 MiB, 20 million keys and values, and 128 levels. */
 const ck_json *ck_json_parse(ck_arena *arena, char *text, size_t size, ck_json_dialect dialect, ck_error *err);
 /* Reads and parses a text file as Python or an editor saved it. Its messages name the file. */
 const ck_json *ck_json_load(ck_arena *arena, const char *path, ck_error *err);

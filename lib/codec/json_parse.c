@@ -12,7 +12,7 @@
 #include "codec/json_node.h"
 #include "os/io.h"
 
-enum { MAX_DEPTH = 128, MAX_BYTES = 1 << 29, TOKEN_BATCH = 256 };
+enum { MAX_DEPTH = 128, MAX_BYTES = 1 << 29, MAX_TOKENS = 20 * 1000 * 1000, TOKEN_BATCH = 256 };
 
 _Static_assert(sizeof(ck_json) <= sizeof(jsmntok_t), "a node must not overwrite a later token");
 
@@ -72,7 +72,9 @@ static int tokenize(parser *p)
 	bool disguise = false;
 	for (size_t capacity = 0; status == JSMN_ERROR_NOMEM || disguise;) {
 		if (jsmn.toknext + TOKEN_BATCH > capacity) {
-			capacity += capacity / 2 + TOKEN_BATCH;
+			if (jsmn.toknext >= MAX_TOKENS)
+				return ck_fail(p->err, "the JSON is over the limit of %d keys and values", MAX_TOKENS);
+			capacity = ck_min(capacity + capacity / 2, MAX_TOKENS) + TOKEN_BATCH;
 			void *larger = realloc(p->slots, capacity * sizeof(jsmntok_t));
 			if (!larger)
 				return ck_fail_memory(p->err);

@@ -2,6 +2,7 @@
 #include "codec/pickle.h"
 
 #include <inttypes.h>
+#include <sys/resource.h>
 
 #include "base/bytes.h"
 #include "base/text.h"
@@ -64,6 +65,8 @@ static int push_object(pickle_machine *m, ck_py *callable, ck_py *args, bool cal
 		return ck_fail(m->err, "the arguments of a call are not a tuple (corrupt?)");
 	if (args->count && args->items[0]->kind == CK_PY_TEXT && is_global(callable, ENCODE))
 		return pickle_push(m, encode_latin1(m, args->items[0]));
+	if (ck_py_has_bytes(ck_py_at(args, 0)) && is_global(callable, ENCODE))
+		return pickle_push(m, args->items[0]);
 	ck_py *slots[CK_PY_SLOTS] = { callable, args, m->none, m->none };
 	ck_py *object = pickle_new_container(m, CK_PY_OBJECT, slots, CK_PY_SLOTS);
 	if (pickle_push(m, object) < 0)
@@ -96,6 +99,10 @@ static int build(pickle_machine *m)
 		return -1;
 	if (operands[0]->kind != CK_PY_OBJECT)
 		return ck_fail(m->err, "state is given to something that cannot take it (corrupt?)");
+	/* Raw bytes follow this object, and must not be taken for opcodes. */
+	if (is_global(operands[0]->items[CK_PY_CALLABLE], "joblib.numpy_pickle.NumpyArrayWrapper"))
+		return ck_fail(m->err,
+		               "this is joblib's format, which ck does not read: save it again with pickle.dump");
 	operands[0]->items[CK_PY_STATE] = operands[1];
 	return pickle_pop(m, 1) ? 0 : -1;
 }
@@ -290,8 +297,11 @@ static int check_limits(pickle_machine *m)
 	ck_pickles *pickles = m->pickles;
 	if (++pickles->opcodes > CK_PICKLE_MAX_OPCODES)
 		return ck_fail(m->err, "over the limit of %d opcodes", CK_PICKLE_MAX_OPCODES);
-	if (pickles->arena.total + m->stack.size + m->marks.size + m->memo.size > CK_PICKLE_MAX_MEMORY)
-		return ck_fail(m->err, "its values are over the limit of %d bytes of memory", CK_PICKLE_MAX_MEMORY);
+	if (pickles->arena.total + m->stack.capacity + m->marks.capacity + m->memo.capacity +
+	            pickles->persistent.capacity >
+	    pickles->memory_limit)
+		return ck_fail(m->err, "its values are over the limit of %" PRIu64 " bytes of memory",
+		               pickles->memory_limit);
 	return 0;
 }
 
@@ -309,8 +319,17 @@ static ck_py *run(pickle_machine *m)
 	}
 }
 
+static uint64_t memory_limit(void)
+{
+	struct rlimit space;
+	return getrlimit(RLIMIT_AS, &space) == 0 ? ck_min(space.rlim_cur / 4, CK_PICKLE_MAX_MEMORY)
+	                                         : CK_PICKLE_MAX_MEMORY;
+}
+
 ck_py *ck_pickle_read(ck_pickles *pickles, ck_scanner *in, ck_error *err)
 {
+	if (!pickles->memory_limit)
+		pickles->memory_limit = memory_limit();
 	pickle_machine m = { .pickles = pickles, .input = { .in = in, .arena = &pickles->arena }, .err = err };
 	m.none = pickle_new_value(&m, (ck_py){ .kind = CK_PY_NONE });
 	/* The stack is given memory at once, so that no run of values is at NULL. */

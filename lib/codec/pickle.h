@@ -7,7 +7,7 @@
 
 enum {
 	CK_PICKLE_MAX_OPCODES = 1 << 27,
-	CK_PICKLE_MAX_MEMORY = 1 << 30,
+	CK_PICKLE_MAX_MEMORY = 1 << 30, /* or a quarter of the address-space limit, if that is less */
 	/* Longer ones are opaque. */
 	CK_PICKLE_MAX_TEXT = 65535,
 	CK_PICKLE_MAX_BYTES = 1024,
@@ -22,7 +22,7 @@ typedef enum ck_py_kind {
 	CK_PY_TEXT,   /* `text`, terminated, of `count` bytes */
 	CK_PY_BYTES,  /* likewise */
 	CK_PY_GLOBAL, /* `text` is "module.name" */
-	CK_PY_OPAQUE, /* not kept: something long, or an integer over 64 bits */
+	CK_PY_OPAQUE, /* not kept: a long string, which has a `span`, or an integer over 64 bits */
 	/* The rest have `count` `items`. */
 	CK_PY_TUPLE,
 	CK_PY_LIST,       /* or a set */
@@ -34,24 +34,39 @@ typedef enum ck_py_kind {
 /* An object's items. STATE and CONTENTS, the list or dict that the object itself is, may be None. */
 enum ck_py_slot { CK_PY_CALLABLE, CK_PY_ARGS, CK_PY_STATE, CK_PY_CONTENTS, CK_PY_SLOTS };
 
+/* How a string's bytes are written: as they are, as the UTF-8 of Latin-1 text, or as a line of protocol 0. */
+typedef enum ck_py_coding { CK_PY_RAW, CK_PY_UTF8, CK_PY_ESCAPED_TEXT, CK_PY_ESCAPED_BYTES } ck_py_coding;
+
+/* Where a long string lies. */
+typedef struct ck_py_span {
+	ck_blob *pickle;
+	uint64_t offset, size;
+	ck_py_coding coding;
+	ck_blob *bytes; /* once ck_py_blob has made it */
+} ck_py_span;
+
 typedef struct ck_py {
 	uint8_t kind;
-	uint8_t marks;    /* the caller's */
-	bool called;      /* an object that a call returns, rather than one made by __new__ */
-	uint8_t room_log; /* if not 0, `items` has room for two to this power */
+	uint8_t marks; /* the caller's */
+	bool called;   /* an object that a call returns, rather than one made by __new__ */
+	union {
+		uint8_t room_log; /* if not 0, `items` has room for two to this power */
+		bool copied;      /* ck_py_blob has moved `text` to its scope */
+	};
 	uint32_t count;
 	union {
 		int64_t integer;
 		double real;
 		const char *text;
 		struct ck_py **items;
+		ck_py_span *span;
 	};
 } ck_py;
 
 /* Holds the values of any number of pickles, and the limits apply to them together. A zeroed one is empty. */
 typedef struct ck_pickles {
 	ck_arena arena;
-	uint64_t opcodes;
+	uint64_t opcodes, memory_limit;
 	ck_buffer persistent; /* of ck_py *: every persistent id met */
 } ck_pickles;
 
@@ -79,5 +94,12 @@ ck_py *ck_py_at(const ck_py *sequence, size_t index);
 ck_py *ck_py_dict(ck_py *value);
 /* The value under a text key in what ck_py_dict gives. */
 ck_py *ck_py_get(ck_py *dict, const char *key);
+
+/* Whether a value is a string of either kind, of any length. */
+bool ck_py_has_bytes(const ck_py *value);
+/* The bytes of such a value, which outlive the pickles, but not the blob that those were read from. Fails unless they
+ * have that `size`, though perhaps only when they are read. CK_PY_ANY_SIZE may cost a pass over them. */
+#define CK_PY_ANY_SIZE UINT64_MAX
+ck_blob *ck_py_blob(ck_scope *scope, ck_py *value, uint64_t size, ck_error *err);
 
 #endif

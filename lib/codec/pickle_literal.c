@@ -27,14 +27,29 @@ static int keep(pickle_input *input, ck_py_kind kind, const void *data, size_t s
 	return value->text ? 0 : -1;
 }
 
-static int read_counted(pickle_input *input, size_t width, bool is_text, ck_py *value, ck_error *err)
+static int keep_span(pickle_input *input, uint64_t offset, uint64_t size, ck_py_coding coding, ck_py *value,
+                     ck_error *err)
 {
-	ck_py_kind kind = is_text ? CK_PY_TEXT : CK_PY_BYTES;
+	value->span = ck_alloc(input->arena, 1, sizeof *value->span, err);
+	if (value->span)
+		*value->span =
+			(ck_py_span){ .pickle = input->in->blob, .offset = offset, .size = size, .coding = coding };
+	return value->span ? 0 : -1;
+}
+
+/* Python 2's str counts as text, though it also held arrays. */
+static int read_counted(pickle_input *input, size_t width, unsigned opcode, ck_py *value, ck_error *err)
+{
+	bool is_unicode = opcode == OP_SHORT_BINUNICODE || opcode == OP_BINUNICODE || opcode == OP_BINUNICODE8;
+	ck_py_kind kind =
+		is_unicode || opcode == OP_SHORT_BINSTRING || opcode == OP_BINSTRING ? CK_PY_TEXT : CK_PY_BYTES;
 	uint64_t size;
 	if (ck_scan_uint(input->in, width, &size, err) < 0)
 		return -1;
-	if (size > longest(input, kind))
-		return ck_scan_skip(input->in, size, err);
+	if (size > longest(input, kind)) {
+		int status = keep_span(input, input->in->offset, size, is_unicode ? CK_PY_UTF8 : CK_PY_RAW, value, err);
+		return status < 0 ? -1 : ck_scan_skip(input->in, size, err);
+	}
 	const uint8_t *data = ck_scan(input->in, size, err);
 	return data ? keep(input, kind, data, size, value, err) : -1;
 }
@@ -102,8 +117,7 @@ static int parse_integer(const char *text, ck_py *value, ck_error *err)
 	return 0;
 }
 
-/* The escape that starts at `at`, with `left` bytes to go: its length, or 0 if it is none. */
-static size_t decode_escape(const char *at, size_t left, bool unicode, uint32_t *code)
+size_t ck_pickle_escape(const char *at, size_t left, bool unicode, uint32_t *code)
 {
 	static const char letters[] = "\\'\"ntr", meanings[] = "\\'\"\n\t\r";
 	if (left < 2 || at[0] != '\\')
@@ -134,7 +148,7 @@ static int parse_escaped(pickle_input *input, bool unicode, ck_py *value, ck_err
 	ck_buffer text = { 0 };
 	while (start < end) {
 		uint32_t code = (uint8_t)line[start];
-		start += ck_max(decode_escape(line + start, end - start, unicode, &code), 1);
+		start += ck_max(ck_pickle_escape(line + start, end - start, unicode, &code), 1);
 		char bytes[4] = { (char)code };
 		ck_put(&text, bytes, unicode ? ck_utf8_encode(code, bytes) : 1);
 	}
@@ -145,8 +159,10 @@ static int parse_escaped(pickle_input *input, bool unicode, ck_py *value, ck_err
 
 static int read_line_literal(pickle_input *input, unsigned opcode, ck_py *value, ck_error *err)
 {
+	uint64_t start = input->in->offset;
 	if (append_line(input, err) < 0)
 		return -1;
+	uint64_t size = input->in->offset - 1 - start;
 	const char *line = ck_buffer_text(&input->line);
 	switch (opcode) {
 	case OP_FLOAT:
@@ -156,7 +172,12 @@ static int read_line_literal(pickle_input *input, unsigned opcode, ck_py *value,
 		return keep(input, CK_PY_TEXT, line, input->line.size, value, err);
 	case OP_STRING:
 	case OP_UNICODE:
-		return parse_escaped(input, opcode == OP_UNICODE, value, err);
+		if (parse_escaped(input, opcode == OP_UNICODE, value, err) < 0)
+			return -1;
+		if (value->kind != CK_PY_OPAQUE)
+			return 0;
+		return opcode == OP_UNICODE ? keep_span(input, start, size, CK_PY_ESCAPED_TEXT, value, err)
+		                            : keep_span(input, start + 1, size - 2, CK_PY_ESCAPED_BYTES, value, err);
 	default:
 		return parse_integer(line, value, err);
 	}
@@ -164,7 +185,7 @@ static int read_line_literal(pickle_input *input, unsigned opcode, ck_py *value,
 
 int ck_pickle_literal(pickle_input *input, unsigned opcode, ck_py *value, ck_error *err)
 {
-	*value = (ck_py){ .kind = CK_PY_OPAQUE };
+	*value = (ck_py){ .kind = CK_PY_OPAQUE, .span = NULL };
 	input->line.size = 0;
 	switch (opcode) {
 	case OP_NEWTRUE:
@@ -184,15 +205,15 @@ int ck_pickle_literal(pickle_input *input, unsigned opcode, ck_py *value, ck_err
 	case OP_SHORT_BINSTRING:
 	case OP_SHORT_BINUNICODE:
 	case OP_SHORT_BINBYTES:
-		return read_counted(input, 1, opcode != OP_SHORT_BINBYTES, value, err);
+		return read_counted(input, 1, opcode, value, err);
 	case OP_BINSTRING:
 	case OP_BINUNICODE:
 	case OP_BINBYTES:
-		return read_counted(input, 4, opcode != OP_BINBYTES, value, err);
+		return read_counted(input, 4, opcode, value, err);
 	case OP_BINUNICODE8:
 	case OP_BINBYTES8:
 	case OP_BYTEARRAY8:
-		return read_counted(input, 8, opcode == OP_BINUNICODE8, value, err);
+		return read_counted(input, 8, opcode, value, err);
 	case OP_EXT1:
 	case OP_EXT2:
 	case OP_EXT4:

@@ -15,5 +15,7 @@ typedef struct pickle_input {
 int ck_pickle_literal(pickle_input *input, unsigned opcode, ck_py *value, ck_error *err) CK_MUST_USE;
 /* Reads the decimal line of a protocol 0 memo opcode. */
 int ck_pickle_decimal(pickle_input *input, uint64_t *number, ck_error *err) CK_MUST_USE;
+/* The escape that starts at `at`, with `left` bytes to go: its length, or 0 if it is none. */
+size_t ck_pickle_escape(const char *at, size_t left, bool unicode, uint32_t *code);
 
 #endif

@@ -29,7 +29,7 @@ static int fail_joined(uint64_t extra, ck_error *err)
 	return ck_fail(
 		err,
 		"has %" PRIu64
-		" bytes that its zip directory does not cover: it is damaged, or is several saves in one file (convert a .distcp with torch's dcp_to_torch_save)",
+		" bytes that its zip directory does not cover: it is damaged, or is several saves in one file (for a .distcp, give its folder)",
 		extra);
 }
 

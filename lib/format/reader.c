@@ -7,6 +7,9 @@
 #include "base/text.h"
 #include "codec/json.h"
 
+/* Many formats store a prefix once for all the names that share it, so a small file can stand for very long names. */
+enum { MAX_NAME_MIB = 256, NAMES_SHOWN = 3, NAME_BYTES_SHOWN = 60 };
+
 ck_tensor *ck_reader_add(ck_reader *reader, const char *name, size_t name_size, ck_dtype dtype, size_t rank,
                          const uint64_t *shape, ck_error *err)
 {
@@ -15,8 +18,11 @@ ck_tensor *ck_reader_add(ck_reader *reader, const char *name, size_t name_size, 
 	if (!copy)
 		return NULL;
 	ck_tensor *tensor = NULL;
+	reader->name_bytes += name_size;
 	if (name_size > CK_MAX_NAME_BYTES)
 		ck_fail(err, "its name has %zu bytes, and the limit is %d", name_size, CK_MAX_NAME_BYTES);
+	else if (reader->name_bytes > (size_t)MAX_NAME_MIB << 20)
+		ck_fail(err, "the names so far are over the limit of %d MiB", MAX_NAME_MIB);
 	else if (strlen(copy) != name_size)
 		ck_fail(err, "its name holds a NUL byte");
 	else
@@ -28,6 +34,24 @@ ck_tensor *ck_reader_add(ck_reader *reader, const char *name, size_t name_size, 
 	tensor->name = copy;
 	tensor->origin = reader->name;
 	return ck_manifest_append(reader->manifest, tensor, err) < 0 ? NULL : tensor;
+}
+
+int ck_reader_add_opaque(ck_reader *reader, const char *name, size_t name_size, size_t rank, const uint64_t *shape,
+                         ck_error *err)
+{
+	if (err->kind != CK_ERROR_UNREADABLE)
+		return ck_context(err, "tensor '%.*s'", (int)ck_min(name_size, CK_MAX_NAME_BYTES), name);
+	ck_tensor *tensor = ck_reader_add(reader, name, name_size, CK_OPAQUE, rank, shape, err);
+	if (!tensor || !(tensor->why_opaque = ck_copy(&reader->scope->arena, err->message, strlen(err->message), err)))
+		return -1;
+	if (reader->opaque_count < NAMES_SHOWN)
+		ck_note(reader->scope, "%s: tensor '%s' can only be listed: %s", reader->name, tensor->name,
+		        err->message);
+	else if (reader->opaque_count == NAMES_SHOWN)
+		ck_note(reader->scope, "%s: more tensors can only be listed; ck-list shows them as opaque",
+		        reader->name);
+	reader->opaque_count++;
+	return 0;
 }
 
 int ck_reader_place(ck_reader *reader, ck_tensor *tensor, ck_blob *within, uint64_t offset, ck_error *err)
@@ -85,8 +109,6 @@ ck_blob *ck_reader_open_data(ck_reader *reader, const char *path, ck_error *err)
 		return file;
 	return NULL;
 }
-
-enum { NAMES_SHOWN = 3, NAME_BYTES_SHOWN = 60 };
 
 /* A long name keeps its end, where names that are alike differ. */
 void ck_tally_add(ck_tally *tally, const char *name, size_t size)

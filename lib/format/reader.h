@@ -4,6 +4,7 @@
 #define CK_FORMAT_READER_H
 
 #include "blob/scanner.h"
+#include "format/unreadable.h"
 #include "tensor/manifest.h"
 
 typedef struct ck_read_options {
@@ -22,6 +23,7 @@ typedef struct ck_reader {
 	const char *path; /* NULL if the file has none, and so no neighbours */
 	const char *stem; /* the name for a lone tensor: the file's, without folder or last extension */
 	bool used_key;    /* set by a reader that honoured options->key; otherwise giving one is an error */
+	size_t name_bytes, opaque_count;
 } ck_reader;
 
 enum { CK_PROBE_BYTES = 4096 };
@@ -44,6 +46,10 @@ typedef struct ck_format {
 /* Appends a tensor, for the reader to set its `data`. Fails, naming the tensor, on a bad name or shape. */
 ck_tensor *ck_reader_add(ck_reader *reader, const char *name, size_t name_size, ck_dtype dtype, size_t rank,
                          const uint64_t *shape, ck_error *err);
+/* Call after failing to describe a tensor. If that was by ck_fail_unreadable, lists it as CK_OPAQUE, notes the reason,
+ * and succeeds. Otherwise names the tensor in the error. `rank` is 0 if the shape is unknown. */
+int ck_reader_add_opaque(ck_reader *reader, const char *name, size_t name_size, size_t rank, const uint64_t *shape,
+                         ck_error *err) CK_MUST_USE;
 /* Sets the tensor's data to its bytes at `offset` in `within`. Fails, naming the tensor, if they are not all there. */
 int ck_reader_place(ck_reader *reader, ck_tensor *tensor, ck_blob *within, uint64_t offset, ck_error *err) CK_MUST_USE;
 
@@ -58,6 +64,17 @@ ck_blob *ck_from_big_endian(ck_scope *scope, ck_blob *stored, ck_dtype dtype, ck
 bool ck_path_leaves_folder(const char *path);
 /* Opens a file of bare weights that the one being read refers to. */
 ck_blob *ck_reader_open_data(ck_reader *reader, const char *path, ck_error *err);
+
+/* neighbours.c. The files opened so far, for a format that names each many times. A zeroed one is empty. */
+typedef struct ck_neighbours {
+	ck_map names;
+	ck_buffer files; /* of ck_blob * */
+} ck_neighbours;
+/* The path of `name` in the folder of the file being read. Fails if it leaves that, or the file has no path. */
+const char *ck_reader_path_beside(const ck_reader *reader, const char *name, ck_error *err);
+/* Opens that file once, as ck_reader_open_data does. Borrows `name`. */
+ck_blob *ck_reader_neighbour(ck_reader *reader, ck_neighbours *opened, const char *name, ck_error *err);
+void ck_neighbours_free(ck_neighbours *opened);
 
 /* Counts things that a reader leaves out, for one note that names the first few. A zeroed one is empty. */
 typedef struct ck_tally {

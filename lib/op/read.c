@@ -8,11 +8,11 @@ int ck_op_require_data(const ck_tensor *tensor, ck_error *err)
 {
 	if (tensor->data)
 		return 0;
-	ck_op_refuse(
-		tensor, err, "%s",
-		tensor->dtype == CK_OPAQUE
-			? "has an unsupported type or layout: leave it out by giving the file to ck-select --exclude"
-			: "is listed without its data: this is a dry run, or one part of several");
+	if (tensor->why_opaque)
+		ck_op_refuse(tensor, err, "%s (to leave it out, give the file to ck-select --exclude)",
+		             tensor->why_opaque);
+	else
+		ck_op_refuse(tensor, err, "is listed without its data: this is a dry run, or one part of several");
 	return -1;
 }
 

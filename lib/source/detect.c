@@ -11,9 +11,9 @@
 
 /* The surer signs first. A safetensors file starts with a length, which can look like a pickle or a protobuf. */
 static const ck_format *const formats[] = {
-	&ck_format_stream,         &ck_format_gguf, &ck_format_fdl,  &ck_format_npy,           &ck_format_keras,
-	&ck_format_pytorch_zip,    &ck_format_npz,  &ck_format_hdf5, &ck_format_tensor_bundle, &ck_format_safetensors,
-	&ck_format_pytorch_legacy, &ck_format_onnx,
+	&ck_format_stream,         &ck_format_gguf,   &ck_format_fdl,  &ck_format_npy,           &ck_format_keras,
+	&ck_format_pytorch_zip,    &ck_format_npz,    &ck_format_hdf5, &ck_format_tensor_bundle, &ck_format_safetensors,
+	&ck_format_pytorch_legacy, &ck_format_pickle, &ck_format_onnx,
 };
 
 const ck_format *ck_format_at(size_t index)

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "format/stream/stream.h"
 #include "source/source.h"
 
@@ -12,6 +13,21 @@ static const char *stem_of(ck_arena *arena, const char *path, ck_error *err)
 		return "tensor";
 	const char *slash = strrchr(path, '/'), *leaf = slash ? slash + 1 : path, *dot = strrchr(leaf, '.');
 	return ck_copy(arena, leaf, dot && dot > leaf ? (size_t)(dot - leaf) : strlen(leaf), err);
+}
+
+/* DeepSpeed and FSDP leave a parameter with this shape on each rank until it is gathered. */
+static void note_placeholders(const ck_reader *reader)
+{
+	ck_tally empty = { 0 };
+	for (size_t i = 0; i < reader->manifest->count; i++) {
+		const ck_tensor *tensor = reader->manifest->tensors[i];
+		if (tensor->rank == 1 && !tensor->elements && ck_ends_with(tensor->name, "weight"))
+			ck_tally_add(&empty, tensor->name, strlen(tensor->name));
+	}
+	if (empty.count)
+		ck_note(reader->scope,
+		        "%s: %zu weight(s) are empty, as when a model is saved under ZeRO-3 or FSDP without gathering it: %s",
+		        reader->name, empty.count, empty.names);
 }
 
 static int keep_loaded(ck_source *source, ck_reader *reader, const ck_format *format, ck_error *err)
@@ -31,6 +47,8 @@ static int keep_loaded(ck_source *source, ck_reader *reader, const ck_format *fo
 			tensor->data->tensor_label = tensor->name;
 		}
 	}
+	if (format != &ck_format_stream)
+		note_placeholders(reader);
 	ck_put(&source->loaded, &(ck_loaded){ reader->name, format, reader->manifest }, sizeof(ck_loaded));
 	return ck_buffer_check(&source->loaded, err);
 }
@@ -48,17 +66,24 @@ static int read_seekable(ck_source *source, ck_reader *reader, ck_blob *file, ck
 	if (ck_index_recognises(&probe))
 		return ck_source_index(source, file, reader->path, err);
 	const ck_format *format = ck_detect(&probe, err);
-	if (!format || format->read(reader, err) < 0)
-		return ck_context(err, "%s", reader->name);
-	return keep_loaded(source, reader, format, err);
+	if (format && format->read(reader, err) == 0)
+		return keep_loaded(source, reader, format, err);
+	if (err->kind == CK_ERROR_UNREADABLE)
+		err->kind = CK_ERROR_FAILED;
+	return ck_context(err, "%s", reader->name);
 }
 
-static int copy_to_spool(int fd, int spool, const void *head, size_t head_size, ck_error *err)
+static int copy_to_spool(const ck_reader *reader, int fd, int spool, const void *head, size_t head_size, ck_error *err)
 {
+	enum { WORTH_A_NOTE = 64 << 20 };
 	char buffer[64 << 10];
 	if (ck_write_spool(spool, CK_NEXT, head, head_size, err) < 0)
 		return -1;
-	for (;;) {
+	for (uint64_t copied = 0;; copied += sizeof buffer) {
+		if (copied == WORTH_A_NOTE)
+			ck_note(reader->scope,
+			        "%s: only a ck stream can be read as it comes, so all of this goes to a temporary file in TMPDIR first; name the file instead",
+			        reader->name);
 		ssize_t got = ck_read_upto(fd, CK_NEXT, buffer, sizeof buffer, err);
 		if (got <= 0)
 			return (int)got;
@@ -83,7 +108,7 @@ static int read_pipe(ck_source *source, ck_reader *reader, int fd, ck_error *err
 		return keep_loaded(source, reader, &ck_format_stream, err);
 	}
 	int spool = ck_open_spool(err);
-	if (spool >= 0 && copy_to_spool(fd, spool, head, (size_t)size, err) == 0)
+	if (spool >= 0 && copy_to_spool(reader, fd, spool, head, (size_t)size, err) == 0)
 		return read_seekable(source, reader, ck_blob_adopt(source->scope, spool, reader->name, err), err);
 	if (spool >= 0)
 		close(spool);

@@ -3,15 +3,14 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/bytes.h"
 #include "base/text.h"
 #include "format/formats.h"
 #include "format/shard_name.h"
-#include "format/tensorflow/state.h"
 #include "source/detect.h"
 #include "source/index.h"
+#include "source/layouts.h"
 #include "source/roles.h"
 
 typedef struct entry {
@@ -28,6 +27,7 @@ typedef struct folder {
 	ck_buffer list;       /* of entry */
 	entry *entries, *end; /* in natural order */
 	ck_tally subfolders;
+	ck_layout_signs signs;
 } folder;
 
 static const char stream_family[] = "*.cks";
@@ -51,6 +51,8 @@ static int classify(const folder *dir, entry *file, ck_error *err)
 	}
 	file->kind = strstr(file->name, ".data-") ? CK_FILE_NOT_WEIGHTS : ck_file_kind_of(plain);
 	file->role = ck_file_role_of(plain);
+	if (ck_rank_of_file(file->name) >= 0)
+		file->family = "consolidated.*";
 	if (ck_ends_with(file->name, ".cks")) {
 		file->family = stream_family;
 		file->role = CK_ROLE_OTHER;
@@ -67,10 +69,13 @@ static int add_entry(folder *dir, const char *name, ck_error *err)
 	struct stat status;
 	/* A broken link stays, to be reported if it is chosen. */
 	if (stat(file.path, &status) == 0 && !S_ISREG(status.st_mode)) {
-		if (S_ISDIR(status.st_mode))
+		if (S_ISDIR(status.st_mode)) {
 			ck_tally_add(&dir->subfolders, name, strlen(name));
+			ck_layout_notice(&dir->signs, name, true);
+		}
 		return 0;
 	}
+	ck_layout_notice(&dir->signs, name, false);
 	if (classify(dir, &file, err) < 0)
 		return -1;
 	ck_put(&dir->list, &file, sizeof file);
@@ -268,45 +273,26 @@ static int note_unread(const folder *dir, const entry *chosen, size_t first_load
 	return status < 0 ? -1 : 0;
 }
 
-/* Sets `path` to the .index file of a SavedModel or of a folder of TensorFlow checkpoints, or to NULL. */
-static int find_tensorflow(const folder *dir, const char **path, ck_error *err)
-{
-	*path = path_in(dir, "variables/variables.index", err);
-	if (!*path || access(*path, F_OK) == 0)
-		return *path ? 0 : -1;
-	const char *state = NULL;
-	bool has_index = false;
-	for (const entry *file = dir->entries; file < dir->end; file++) {
-		if (strcmp(file->name, "checkpoint") == 0)
-			state = file->path;
-		has_index |= ck_ends_with(file->name, ".index");
-	}
-	*path = NULL;
-	if (!state || !has_index)
-		return 0;
-	const char *latest = ck_bundle_latest_index(dir->arena, state, err);
-	*path = latest ? path_in(dir, latest, err) : NULL;
-	return *path ? 0 : -1;
-}
-
 static int load_folder(folder *dir, ck_error *err)
 {
 	if (list_entries(dir, err) < 0)
 		return -1;
 	drop_orphan_indexes(dir);
-	const char *bundle = NULL;
-	if (!holds(dir, CK_FILE_SAFETENSORS_INDEX, CK_FILE_BIN, CK_ROLE_OTHER) &&
-	    find_tensorflow(dir, &bundle, err) < 0)
+	const char *prefix = path_in(dir, "", err), *own_entry = NULL;
+	bool has_checkpoint = holds(dir, CK_FILE_SAFETENSORS_INDEX, CK_FILE_WEIGHTS, CK_ROLE_OTHER);
+	if (!prefix || (!holds(dir, CK_FILE_SAFETENSORS_INDEX, CK_FILE_BIN, CK_ROLE_OTHER) &&
+	                ck_layout_entry(dir->arena, prefix, &dir->signs, has_checkpoint, &own_entry, err) < 0))
 		return -1;
-	if (bundle)
-		return ck_source_file(dir->source, bundle, err);
-	if (!holds(dir, CK_FILE_SAFETENSORS_INDEX, CK_FILE_WEIGHTS, CK_ROLE_OTHER))
+	if (own_entry)
+		return ck_source_file(dir->source, own_entry, err);
+	if (!has_checkpoint)
 		classify_by_content(dir);
 	const entry *chosen;
 	size_t first_loaded = ck_source_count(dir->source);
-	if (choose(dir, &chosen, err) < 0 || load_family(dir, chosen, err) < 0)
+	if (choose(dir, &chosen, err) < 0 || load_family(dir, chosen, err) < 0 ||
+	    note_unread(dir, chosen, first_loaded, err) < 0)
 		return -1;
-	return note_unread(dir, chosen, first_loaded, err);
+	return ck_source_join_ranks(dir->source, first_loaded, true, err);
 }
 
 int ck_source_folder(ck_source *source, const char *path, ck_error *err)

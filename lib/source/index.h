@@ -4,7 +4,7 @@
 
 #include "source/source.h"
 
-/* Whether `path` is a sound index, and not one of its shards exists. */
+/* Whether `path`, which has a slash, is a sound index, and not one of its shards exists. */
 bool ck_index_is_orphan(const char *path);
 
 #endif

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "format/formats.h"
 #include "source/packed/link.h"
 
 static int load_paths(ck_source *source, const char *const *paths, size_t count, ck_error *err)
@@ -46,8 +47,8 @@ static void point_at_copies(ck_group *group, const ck_map *places, const ck_tens
 	}
 }
 
-/* The merged list has its own entries, so that renaming one leaves the file's manifest as the file has it. */
-static int merge_tensors(const ck_manifest *from, ck_manifest *into, ck_error *err)
+/* A stream goes on using its manifest as its data arrives, so renaming must not touch that. */
+static int copy_tensors(const ck_manifest *from, ck_manifest *into, ck_error *err)
 {
 	ck_tensor *copies = ck_alloc(into->arena, from->count, sizeof *copies, err);
 	ck_map places = { 0 };
@@ -63,11 +64,21 @@ static int merge_tensors(const ck_manifest *from, ck_manifest *into, ck_error *e
 	return status;
 }
 
+static int move_tensors(ck_manifest *from, ck_manifest *into, ck_error *err)
+{
+	ck_map_free(&from->names);
+	from->indexed = false;
+	for (size_t i = 0; i < from->count; i++)
+		if (ck_manifest_append(into, from->tensors[i], err) < 0)
+			return -1;
+	return 0;
+}
+
 static int merge(ck_source *source, ck_manifest *into, ck_error *err)
 {
 	for (size_t i = 0; i < ck_source_count(source); i++) {
 		const ck_loaded *loaded = ck_source_at(source, i);
-		const ck_manifest *from = loaded->manifest;
+		ck_manifest *from = loaded->manifest;
 		if (!into->format)
 			into->format = loaded->format->name;
 		if (from->parts) {
@@ -77,7 +88,9 @@ static int merge(ck_source *source, ck_manifest *into, ck_error *err)
 			into->provenance = from->provenance;
 		}
 		into->checksummed = into->checksummed || from->checksummed;
-		if (merge_metadata(source, loaded, &into->meta, err) < 0 || merge_tensors(from, into, err) < 0)
+		if (merge_metadata(source, loaded, &into->meta, err) < 0 ||
+		    (loaded->format == &ck_format_stream ? copy_tensors(from, into, err)
+		                                         : move_tensors(from, into, err)) < 0)
 			return -1;
 	}
 	return ck_manifest_index(into, err);
@@ -87,9 +100,9 @@ int ck_source_load(ck_scope *scope, const ck_read_options *options, const char *
                    ck_manifest *into, ck_error *err)
 {
 	ck_source source = { .scope = scope, .options = options };
-	bool failed = load_paths(&source, paths, count, err) < 0 || ck_source_join_splits(&source, err) < 0 ||
-	              ck_source_join_parts(&source, err) < 0 || merge(&source, into, err) < 0 ||
-	              ck_source_link_packed(&source, into, err) < 0;
+	bool failed = load_paths(&source, paths, count, err) < 0 || ck_source_join_ranks(&source, 0, false, err) < 0 ||
+	              ck_source_join_splits(&source, err) < 0 || ck_source_join_parts(&source, err) < 0 ||
+	              merge(&source, into, err) < 0 || ck_source_link_packed(&source, into, err) < 0;
 	ck_buffer_free(&source.loaded);
 	return failed ? -1 : 0;
 }

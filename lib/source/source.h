@@ -32,10 +32,12 @@ bool ck_index_recognises(const ck_probe *probe);
 int ck_source_index(ck_source *source, ck_blob *file, const char *path, ck_error *err) CK_MUST_USE;
 /* splits.c: once all is loaded, checks that split GGUFs are whole, orders their files, and drops the split.* keys. */
 int ck_source_join_splits(ck_source *source, ck_error *err) CK_MUST_USE;
+/* ranks.c: the rank that a path such as consolidated.01.pth names, or -1. If all the entries of `loaded` from `from` on
+ * are such files, they become one. A lone one is taken as it is, unless it is all that a folder has. */
+int ck_rank_of_file(const char *path);
+int ck_source_join_ranks(ck_source *source, size_t from, bool from_folder, ck_error *err) CK_MUST_USE;
 /* parts.c: likewise for the parts of a stream, which become one entry of `loaded`. */
 int ck_source_join_parts(ck_source *source, ck_error *err) CK_MUST_USE;
-/* scales.c: links the FP8 weights of the merged, indexed manifest to their scales, where no stream has done so. */
-int ck_source_link_scales(ck_source *source, ck_manifest *merged, ck_error *err) CK_MUST_USE;
 
 static inline size_t ck_source_count(const ck_source *source)
 {

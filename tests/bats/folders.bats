@@ -51,7 +51,15 @@ folder() {
 	sed 's/"a.bias": "model-00001/"a.bias": "model-00002/' "$F/shards/$INDEX" >m/$INDEX
 	fails "'a.bias', which is missing from model-00002" ck-list m
 	grep -v a.bias "$F/shards/$INDEX" >m/$INDEX
-	fails "does not list tensor 'a.bias'" ck-list m
+	exits 0 'also read 1 tensor .*: a.bias$' ck-list m
+	is_plain -q m
+}
+
+@test "an index may spell a shard's name in any way" {
+	cp -r "$F/shards" m
+	sed 's|"model-0|".//./model-0|' "$F/shards/$INDEX" | sed '/a.bias/s|\.//\./||' >m/$INDEX
+	exits 0 '^$' ck-list m
+	is_plain m
 }
 
 @test "an index cannot lead out of its folder, or to itself" {
@@ -122,7 +130,7 @@ folder() {
 	folder best.pt last.pt
 	fails 'several checkpoints \(best.pt, last.pt\)' ck-list m
 	folder common.pt __0_0.distcp
-	fails 'several checkpoints' ck-list m
+	fails 'is a distributed checkpoint' ck-list m
 	folder optimizer.pt
 	fails 'no checkpoint in this folder$' ck-list m
 	mkdir m/unet

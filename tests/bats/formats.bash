@@ -68,3 +68,15 @@ cut_is_truncated() {
 		fails 'short: .*truncated' ck-extract short
 	done
 }
+
+# only_listed REGEX ARG...: a tensor is listed as opaque, with a note that matches, and cannot be written.
+only_listed() {
+	notes "can only be listed: .*$1" "${@:2}"
+	[[ $(listing "${@:2}") == *:opaque:* ]]
+	fails "tensor '.*leave it out" ck-extract -q "${@:2}"
+}
+
+# decodes_to REFERENCE FILE: the file's packed weights have exactly the values of the reference.
+decodes_to() {
+	ck-diff --tolerance 0 "$1" "$2"
+}

@@ -36,6 +36,24 @@ F=$FIXTURES/containers
 	exits 0 "'w' has more than 4 dimensions" ck-pack-gguf x.safetensors
 }
 
+@test "a tensor of an unknown type is listed, and the others can be selected" {
+	for type in 4 128; do
+		damaged "$F/plain.gguf" 94 "$(printf '\\x%02x' $type)"
+		only_listed "unknown dtype $type [^:]*$" x
+		equal "$(ck-select -q --exclude a.bias x | digest)" "$(ck-select --exclude a.bias "$F/plain.gguf" | digest)"
+	done
+}
+
+@test "FP8 from a GGUF stays ggml's type 43, and other FP8 is widened as older ggml needs" {
+	safetensors "{$(entry w F8_E4M3 4 0 4)}" 8@Hh
+	ck-pack-gguf -q x.safetensors -o wide.gguf
+	equal "$(listing wide.gguf)" 'w:f16:[4]'
+	damaged wide.gguf 45 '\x2b'
+	equal "$(listing x)" 'w:f8_e4m3:[4]'
+	ck-extract x | ck-pack-gguf -o copy.gguf
+	cmp -n 68 x copy.gguf
+}
+
 @test "damage to a GGUF is named" {
 	refused() {
 		damaged "$F/plain.gguf" "$2" "$3"
@@ -45,8 +63,6 @@ F=$FIXTURES/containers
 	refused 'version 1 ' 4 '\x01'
 	refused 'tensors exceeds the limit' 14 '\x01'
 	refused "key 'general.architecture': unknown value type 13" 52 '\x0d'
-	refused "tensor 'a.bias': unknown dtype 4 " 94 '\x04'
-	refused "tensor 'a.bias': unknown dtype 128 " 94 '\x80'
 	refused 'not a multiple of the alignment' 98 '\x04'
 	refused 'overlap' 98 '\x20'
 	damaged "$F/values.gguf" 97 '\0'

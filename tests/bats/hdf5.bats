@@ -37,12 +37,15 @@ copy_ck() {
 	fails 'missing: m_00001.weights.h5' ck-list m.weights.json
 }
 
-@test "other files and unknown filters are refused by name" {
+@test "other files, unknown filters and odd types can only be listed" {
 	needs_helper
 	cd "$H5"
-	fails "tensor 'w': is stored in external files" ck-list external.h5
-	fails "tensor 'w': is a virtual dataset" ck-list virtual.h5
-	fails "tensor 'w': the HDF5 filter 32015 \(Zstandard\)" ck-list zstandard.h5
+	only_listed 'is stored in external files' external.h5
+	only_listed 'is a virtual dataset' virtual.h5
+	only_listed 'the HDF5 filter 32015 \(Zstandard\)' zstandard.h5
+	only_listed 'complex numbers of 128 bits.*a link into another file.*floats of 16 bytes' odd.h5
+	equal "$(listing odd.h5)" 'complex:opaque:[2,3] elsewhere:opaque:[] long:opaque:[4] plain:f32:[2]'
+	equal "$(ck-select -q --only plain odd.h5 | names)" plain
 }
 
 @test "truncation and damage are named" {
@@ -68,4 +71,11 @@ copy_ck() {
 	printf '#!/bin/sh\necho noise >&2\nulimit -c 0\nkill -SEGV $$\n' >lib/ck-read-hdf5
 	chmod +x lib/ck-read-hdf5
 	fails 'default.h5: ck-read-hdf5 crashed \(Segmentation fault\)' bin/ck-list "$H5/default.h5"
+}
+
+@test "a tiny file cannot stand for terabytes of fill value" {
+	needs_helper
+	for name in chunked contiguous; do
+		fails "tensor '$name'.*limit" ck-select --only $name "$H5/unwritten.h5"
+	done
 }

@@ -9,8 +9,8 @@ NP=$FIXTURES/numpy
 }
 
 @test "an untyped array needs a type of its size" {
-	fails 'bfloat16.*--untyped bf16' ck-list "$NP/bf16.npy"
-	fails '2 bytes each, so --untyped f32 does not fit' ck-list --untyped f32 "$NP/bf16.npy"
+	only_listed 'bfloat16.*--untyped bf16' "$NP/bf16.npy"
+	only_listed '2 bytes each, so --untyped f32 does not fit' --untyped f32 "$NP/bf16.npy"
 }
 
 @test "what is left out is noted" {
@@ -20,8 +20,7 @@ NP=$FIXTURES/numpy
 }
 
 @test "what cannot be read is refused with the cause" {
-	fails "'z.npy': unsupported dtype '<c16'" ck-list "$NP/c128.npz"
-	fails 'pickled Python objects' ck-list "$NP/objects.npy"
+	only_listed "unsupported dtype '<c16'" "$NP/c128.npz"
 	fails "'v1.npy': it is compressed with LZMA" ck-list "$NP/lzma.npz"
 }
 

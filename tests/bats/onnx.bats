@@ -69,6 +69,15 @@ relocated() {
 	fails 'cut.onnx: needs .*truncated' ck-list cut.onnx
 }
 
-@test "a type that ck lacks is refused by name" {
-	fails "tensor 'w': the ONNX data type INT4" ck-list "$ONNX/int4.onnx"
+@test "a type that ck lacks is listed, and the other tensors can be selected" {
+	only_listed 'the ONNX data type COMPLEX128' "$ONNX/c128.onnx"
+	equal "$(ck-select -q --exclude z "$ONNX/c128.onnx" | digest)" "$(ck-select --only i8 "$ONNX/raw.onnx" | digest)"
+}
+
+@test "a model whose parameters are attributes is refused" {
+	fails 'attributes of ai.onnx.ml nodes \(y\)' ck-list "$ONNX/regressor.onnx"
+}
+
+@test "4-bit and 2-bit weights decode as DequantizeLinear does" {
+	decodes_to "$ONNX/int4.npz" "$ONNX/int4.onnx"
 }

@@ -40,15 +40,15 @@ PT=$FIXTURES/pytorch
 	fails 'nested deeper than the limit of 1000' ck-list "$PT/deep.pth"
 }
 
-@test "what cannot be read right is refused by name" {
-	fails "tensor 'w': it is sparse" ck-list --key sparse "$PT/odd.pt"
-	fails "tensor 'w': it is quantized" ck-list --key quantized "$PT/odd.pt"
-	fails "tensor 'w': .*resolve_conj" ck-list --key conj "$PT/odd.pt"
-	fails "tensor 'w': it is on the meta device" ck-list --key meta "$PT/odd.pt"
-	fails "tensor 'w': unsupported dtype torch.complex128" ck-list --key c128 "$PT/odd.pt"
+@test "what cannot be read right is listed with its shape, and refused by name" {
+	only_listed 'it is sparse' --key sparse "$PT/odd.pt"
+	only_listed resolve_conj --key conj "$PT/odd.pt"
+	only_listed 'it is on the meta device' --key meta "$PT/odd.pt"
+	only_listed 'unsupported dtype torch.complex128' --key c128 "$PT/odd.pt"
+	equal "$(for key in sparse conj meta c128; do listing --key $key "$PT/odd.pt"; done | paste -sd' ')" \
+		'w:opaque:[2,2] w:opaque:[2] w:opaque:[2] w:opaque:[2]'
 	fails "joined by dots.*'a.b' occurs twice" ck-list --key collide "$PT/odd.pt"
-	fails 'no tensors, only NumPy arrays' ck-list --key arrays "$PT/odd.pt"
-	fails 'plain Python pickle' ck-list "$PT/plain.pkl"
+	fails 'found no tensors' ck-list "$PT/plain.pkl"
 }
 
 @test "a cut file says so, wherever it is cut" {

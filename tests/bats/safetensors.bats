@@ -62,6 +62,22 @@ F=$FIXTURES/containers
 	done
 }
 
+@test "a tensor of an unknown type is listed, and the others can be selected" {
+	safetensors "{$(entry a F6_E2M3 2,2 0 3),$(entry b F8_E8M0 2 3 5)}" $'abc\x7e\x7f'
+	only_listed "unsupported dtype 'F6_E2M3'" x.safetensors
+	equal "$(listing x.safetensors)" 'a:opaque:[2,2] b:e8m0:[2]'
+	equal "$(ck-select -q --only b x.safetensors | ck-pack-pt | ck-dump --raw)" $'\x7e\x7f'
+	for program in 'ck-cast f32' ck-pack-gguf ck-pack-npz 'ck-dump --raw'; do
+		# shellcheck disable=SC2086
+		fails "tensor 'a'" $program -q x.safetensors
+	done
+}
+
+@test "a header of too many values meets a limit" {
+	{ printf '\0\0\0\3\0\0\0\0{"a":[' && yes 0, | tr -d '\n' | head -c $((3 << 24)); } >x.safetensors
+	fails 'over the limit of 20000000 keys and values' ck-list x.safetensors
+}
+
 @test "safetensors is validated as strictly as by its library" {
 	refused() {
 		safetensors "$2" "$3"
@@ -78,7 +94,6 @@ F=$FIXTURES/containers
 	refused 'shape' "{$(entry a U8 -2 0 2)}" 12
 	refused 'shape' "{$(entry a U8 2.0 0 2)}" 12
 	refused 'one "dtype"' "{${a%\}},\"dtype\":\"I8\"}}" 12
-	refused "unsupported dtype 'u8'" "{$(entry a u8 2 0 2)}" 12
 	refused 'only strings' "{\"__metadata__\":{\"n\":1},$a}" 12
 	refused 'invalid JSON at line 1' "{$a,}" 12
 	damaged "$F/plain.safetensors" 0 '\x01\xe1\xf5\x05'

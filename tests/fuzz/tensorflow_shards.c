@@ -19,7 +19,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	size_t count = ck_format_tensor_bundle.read(&reader, &err) < 0 ? 0 : reader.manifest->count;
 	for (size_t i = 0; i < count; i++) {
 		const ck_tensor *tensor = reader.manifest->tensors[i];
-		(void)!ck_blob_read(tensor->data, 0, ck_min(tensor->bytes, sizeof out), out, NULL, &err);
+		if (tensor->data)
+			(void)!ck_blob_read(tensor->data, 0, ck_min(tensor->bytes, sizeof out), out, NULL, &err);
 	}
 	ck_scope_free(&scope);
 	return 0;

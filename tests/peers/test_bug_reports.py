@@ -92,8 +92,10 @@ def test_frames_of_protocol_4():
 
 def test_huge_view_of_one_element():
     # https://github.com/tracel-ai/burn/pull/5593: such a view was built in memory.
-    torch.save({"w": torch.full((1,), 3.0).expand(1 << 20, 1 << 20)}, "x")
+    torch.save({"w": torch.full((1,), 3.0).expand(1 << 14, 1 << 14)}, "x")
     assert sh("ck-dump --raw x | head -c 4000; true") == np.full(1000, 3, "f4").tobytes()
+    torch.save({"w": torch.full((1,), 3.0).expand(1 << 20, 1 << 20)}, "x")
+    assert "limit" in refusal("x")
 
 
 @pytest.mark.parametrize("count", [1, 1000, 1001, 2002])
@@ -155,8 +157,9 @@ def test_distributed_checkpoint():
     # https://github.com/candle-org/candle/pull/129: it is one archive for each tensor, end to end.
     import torch.distributed.checkpoint as dcp
 
-    dcp.save({"a": torch.ones(4), "b": torch.zeros(4)}, checkpoint_id="folder", no_dist=True)
-    assert "dcp_to_torch_save" in refusal("folder")
+    state = {"a": torch.ones(4), "b": {"c": torch.randn(3, 2).T, "empty": torch.ones(0, 2)}}
+    dcp.save(state, checkpoint_id="folder", no_dist=True)
+    assert ck_read("folder") == flatten(state)
 
 
 def test_download_without_its_directory():

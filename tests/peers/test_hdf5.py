@@ -124,9 +124,11 @@ def test_links_are_treated_as_visititems_does(path, tmp_path):
         file["m/weight"] = sample("f32", 3)
         file["a"], file["m/loop"] = file["m/weight"], file["/"]
         file["soft"], file["dangling"] = h5py.SoftLink("/m"), h5py.SoftLink("/nothing")
-        file["external"] = h5py.ExternalLink(str(tmp_path / "other.h5"), "/")
     check(path)
-    assert "5 soft, external or repeated link(s)" in notes(path)
+    assert "4 soft or repeated link(s)" in notes(path)
+    with h5py.File(path, "a") as file:
+        file["external"] = h5py.ExternalLink(str(tmp_path / "other.h5"), "/")
+    assert "'external': it is a link into another file" in refusal(path)
 
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])

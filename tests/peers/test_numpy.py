@@ -1,6 +1,7 @@
 """The NumPy readers and writer against numpy."""
 
 import io
+import pickle
 import struct
 import zipfile
 
@@ -8,9 +9,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from arrays import described
+from arrays import assert_same, described
 from format_files import notes, refusal
 from peers import ck_read, sh
+from pickled_files import arrays_in, dumps_as_python2, layers
 
 CODES = "f8 f4 f2 b1 c8 i1 i2 i4 i8 u1 u2 u4 u8".split()
 chance = np.random.default_rng(0)
@@ -86,6 +88,16 @@ def test_untyped(tmp_path, name, dtype):
     assert np.array_equal(np.load(io.BytesIO(sh(f"ck-pack-npz --untyped {name} {path}")))["a"], array.astype("f4"))
 
 
+@pytest.mark.parametrize(
+    ("dumps", "protocol"), [*((pickle.dumps, n) for n in range(6)), *((dumps_as_python2, n) for n in range(3))]
+)
+def test_arrays_in_a_pickle(tmp_path, dumps, protocol):
+    weights = layers(1_500_000)
+    weights |= {"tied": weights["long"], "turned": np.asfortranarray(weights["long"].reshape(1000, -1))}
+    (tmp_path / "m.pkl").write_bytes(dumps(weights, protocol))
+    assert_same(ck_read(tmp_path / "m.pkl"), arrays_in(weights))
+
+
 def test_what_is_not_numbers(tmp_path):
     record = np.zeros(2, [("a]'", "i4", (2,)), ("层", [("b", "S3")])])
     others = {"text": np.array(["a"]), "day": np.zeros(1, "M8[D]"), "object": np.array({}), "record": record}
@@ -95,7 +107,7 @@ def test_what_is_not_numbers(tmp_path):
     assert "skipped 4 " in notes(tmp_path / "a.npz")
     for dtype in np.complex128, np.longdouble:
         np.savez(tmp_path / "a.npz", odd=np.ones(2, dtype))
-        assert "'odd.npy': unsupported dtype" in refusal(f"{tmp_path}/a.npz")
+        assert "'odd': unsupported dtype" in refusal(f"{tmp_path}/a.npz")
 
 
 def test_pack(tmp_path):

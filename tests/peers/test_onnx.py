@@ -123,10 +123,13 @@ def test_file_over_4_gib(path):
 
 
 def test_every_data_type_is_read_or_refused_by_name(path):
+    widened = {"INT4": "i8", "INT2": "i8", "UINT4": "u8", "UINT2": "u8", "FLOAT8E8M0": "e8m0"}
     for name, number in TensorProto.DataType.items():
         onnx.save(model_of([TensorProto(name="w", data_type=number, dims=[0])]), path)
         if name == "STRING" or (number and helper.tensor_dtype_to_np_dtype(number) in DTYPES.values()):
             assert_same(ck_read(path), read_onnx(path))
+        elif name in widened:
+            assert ck_read(path) == {"w": (widened[name], [0], b"")}
         else:
             assert f"tensor 'w': the ONNX data type {name} is not supported" in refusal(path)
 

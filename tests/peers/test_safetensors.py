@@ -54,7 +54,7 @@ def test_ck_and_safetensors_agree_on_edited_headers():
             valid = True
         except safetensors.SafetensorError:
             valid = False
-        assert run("ck-list x").returncode == (0 if valid else 1), edited
+        assert run("ck-extract x").returncode == (0 if valid else 1), edited
         verdicts.add(valid)
     assert verdicts == {True, False}
 

@@ -130,8 +130,7 @@ static int read_keys(ck_reader *reader, ck_scanner *in, uint64_t count, ck_error
 }
 
 typedef struct description {
-	uint64_t rank, shape[CK_MAX_RANK], offset;
-	ck_dtype dtype;
+	uint64_t rank, shape[CK_MAX_RANK], type, offset;
 } description;
 
 static int read_description(ck_scanner *in, description *out, ck_error *err)
@@ -144,13 +143,8 @@ static int read_description(ck_scanner *in, description *out, ck_error *err)
 		if (ck_scan_uint(in, 8, &out->shape[axis], err) < 0)
 			return -1;
 	}
-	uint64_t type;
-	if (ck_scan_uint(in, 4, &type, err) < 0 || ck_scan_uint(in, 8, &out->offset, err) < 0)
+	if (ck_scan_uint(in, 4, &out->type, err) < 0 || ck_scan_uint(in, 8, &out->offset, err) < 0)
 		return -1;
-	out->dtype = ck_dtype_from_ggml(type);
-	if (out->dtype == CK_NO_DTYPE)
-		return ck_fail(err, "unknown dtype %" PRIu64 " (one that ggml has removed, a newer one, or a fork's)",
-		               type);
 	return out->offset > CK_MAX_BYTES ? ck_fail(err, "its offset is beyond any file") : check_header_size(in, err);
 }
 
@@ -162,11 +156,21 @@ static int read_tensor(ck_reader *reader, ck_scanner *in, ck_buffer *name, exten
 	if (read_description(in, &found, err) < 0)
 		return ck_context(err, "tensor '%s'", ck_buffer_text(name));
 	ck_meta *meta = &reader->manifest->meta;
-	if (found.dtype == CK_F8_E4M3 && !ck_gguf_keeps_fp8(meta) &&
+	ck_dtype dtype = ck_dtype_from_ggml(found.type);
+	if (dtype == CK_F8_E4M3 && !ck_gguf_keeps_fp8(meta) &&
 	    ck_meta_set_uint(meta, CK_GGUF_KEEP_FP8, CK_VALUE_U8, 1, err) < 0)
 		return -1;
 	out->offset = found.offset;
-	out->tensor = ck_reader_add(reader, name->data, name->size, found.dtype, found.rank, found.shape, err);
+	if (dtype == CK_NO_DTYPE) {
+		ck_fail_unreadable(err,
+		                   "unknown dtype %" PRIu64 " (one that ggml has removed, a newer one, or a fork's)",
+		                   found.type);
+		if (ck_reader_add_opaque(reader, ck_buffer_text(name), name->size, found.rank, found.shape, err) < 0)
+			return -1;
+		out->tensor = reader->manifest->tensors[reader->manifest->count - 1];
+		return 0;
+	}
+	out->tensor = ck_reader_add(reader, name->data, name->size, dtype, found.rank, found.shape, err);
 	return out->tensor ? 0 : -1;
 }
 
@@ -200,7 +204,7 @@ static int check_layout(ck_reader *reader, extent *extents, size_t count, uint64
 		*size = at->offset + at->tensor->bytes;
 		previous = at->tensor;
 	}
-	if (unused && *size <= reader->file->size)
+	if (unused && !reader->opaque_count && *size <= reader->file->size)
 		ck_note(reader->scope,
 		        "%s: %" PRIu64 " bytes between the tensors belong to none; ggml refuses such a file",
 		        reader->name, unused);
@@ -218,12 +222,13 @@ static int place_tensors(ck_reader *reader, extent *extents, size_t count, uint6
 	if (size && ck_check_complete(reader->file, end, err) < 0)
 		return -1;
 	for (const extent *at = extents; at < extents + count; at++) {
-		if (ck_reader_place(reader, at->tensor, reader->file, at->tensor->bytes ? start + at->offset : 0, err) <
-		    0)
+		uint64_t offset = at->tensor->bytes ? start + at->offset : 0;
+		if (at->tensor->dtype != CK_OPAQUE &&
+		    ck_reader_place(reader, at->tensor, reader->file, offset, err) < 0)
 			return -1;
 	}
 	end += ck_padding(end, alignment);
-	if (reader->file->size > end)
+	if (reader->file->size > end && !reader->opaque_count)
 		ck_note(reader->scope, "%s: ignored %" PRIu64 " bytes after the end of the GGUF", reader->name,
 		        reader->file->size - end);
 	return 0;

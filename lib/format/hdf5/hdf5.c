@@ -45,6 +45,16 @@ static int fail_garbled(ck_error *err)
 	return ck_fail(err, CK_HDF5_HELPER " gave a garbled description; the file may be damaged");
 }
 
+/* What the chunks that exist hold, once decoded. The rest of the dataset is its fill value. */
+static uint64_t written_bytes(const ck_tensor *tensor, const ck_hdf5_dataset *dataset)
+{
+	uint64_t bytes = dataset->extra / sizeof(ck_hdf5_chunk) * ck_dtype_block_bytes(tensor->dtype);
+	for (size_t axis = 0; axis < tensor->rank; axis++)
+		if (!ck_mul(bytes, dataset->chunk_shape[axis], &bytes))
+			return UINT64_MAX;
+	return bytes;
+}
+
 static ck_blob *stored_data(listing *l, const ck_tensor *tensor, const ck_hdf5_dataset *dataset, ck_error *err)
 {
 	ck_scope *scope = l->reader->scope;
@@ -53,19 +63,30 @@ static ck_blob *stored_data(listing *l, const ck_tensor *tensor, const ck_hdf5_d
 		return NULL;
 	switch (tensor->bytes ? dataset->layout : CK_HDF5_UNWRITTEN) {
 	case CK_HDF5_UNWRITTEN:
-		return unwritten_new(scope, tensor, dataset, err);
+		return ck_blob_limit_expansion(scope, unwritten_new(scope, tensor, dataset, err), 0, err);
 	case CK_HDF5_CONTIGUOUS:
 		return ck_blob_slice(scope, l->file, dataset->offset, tensor->bytes, err);
 	case CK_HDF5_COMPACT:
 		return ck_blob_slice(scope, ck_blob_memory(scope, extra, dataset->extra, err), 0, tensor->bytes, err);
 	case CK_HDF5_CHUNKED:
-		return ck_hdf5_chunked(scope, l->file, tensor, dataset, extra, err);
+		return ck_blob_limit_expansion(scope, ck_hdf5_chunked(scope, l->file, tensor, dataset, extra, err),
+		                               written_bytes(tensor, dataset), err);
 	case CK_HDF5_SERVED:
 		return ck_hdf5_served(scope, l->file, dataset->offset, tensor->bytes, err);
 	default:
 		fail_garbled(err);
 		return NULL;
 	}
+}
+
+static int add_opaque(listing *l, const char *name, size_t name_size, const ck_hdf5_dataset *dataset, ck_error *err)
+{
+	char reason[sizeof err->message] = { 0 };
+	if (dataset->extra >= sizeof reason)
+		return fail_garbled(err);
+	if (ck_hdf5_take(&l->helper, reason, dataset->extra, err) == 0)
+		ck_fail_unreadable(err, "%s", reason);
+	return ck_reader_add_opaque(l->reader, name, name_size, dataset->rank, dataset->shape, err);
 }
 
 static int add_dataset(listing *l, const char *name, size_t name_size, ck_error *err)
@@ -77,6 +98,8 @@ static int add_dataset(listing *l, const char *name, size_t name_size, ck_error 
 	if (ck_dtype_block_elements(dtype) != 1 || dataset.rank > CK_MAX_RANK ||
 	    dataset.extra > CK_MAX_MANIFEST_BYTES || dataset.filter_count > CK_HDF5_MAX_FILTERS)
 		return fail_garbled(err);
+	if (dtype == CK_OPAQUE)
+		return add_opaque(l, name, name_size, &dataset, err);
 	ck_tensor *tensor = ck_reader_add(l->reader, name, name_size, dtype, dataset.rank, dataset.shape, err);
 	if (!tensor)
 		return -1;
@@ -132,7 +155,7 @@ int ck_hdf5_read(ck_reader *reader, ck_blob *file, ck_error *err)
 	if (status < 0)
 		return -1;
 	ck_reader_note_skipped(reader, &l.others, "dataset(s) of strings, records or other non-numbers");
-	ck_reader_note_skipped(reader, &l.links, "soft, external or repeated link(s)");
+	ck_reader_note_skipped(reader, &l.links, "soft or repeated link(s)");
 	return 0;
 }
 

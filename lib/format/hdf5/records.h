@@ -47,6 +47,7 @@ typedef struct ck_hdf5_filter {
 	uint32_t id, parameter;
 } ck_hdf5_filter;
 
+/* If the dtype is CK_OPAQUE, only the shape counts, and the extra bytes say why ck cannot read the values. */
 typedef struct ck_hdf5_dataset {
 	uint64_t dtype, big_endian, rank, layout, offset, extra, filter_count;
 	uint8_t fill[8]; /* one element, in the file's byte order */

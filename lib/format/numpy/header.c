@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/cursor.h"
+#include "format/unreadable.h"
 
 enum { MAGIC_BYTES = 6, LENGTH_AT = 8, ALIGNMENT = 64 };
 
@@ -154,7 +155,7 @@ static bool read_dict(ck_cursor *in, npy_header *header, entries *seen)
 	return !peek(in) && (seen->is_record || *seen->descr) && seen->has_order && seen->has_shape;
 }
 
-static int read_type(const char *descr, npy_header *header, ck_error *err)
+int npy_read_type(const char *descr, npy_header *header, ck_error *err)
 {
 	const char *code = descr + (strchr("<>|=", *descr) != NULL);
 	header->big_endian = *descr == '>';
@@ -174,7 +175,8 @@ static int read_type(const char *descr, npy_header *header, ck_error *err)
 	header->content = *code == 'O' ? NPY_OBJECTS : NPY_OTHER;
 	if (*code && strchr("OSaUVMm", *code))
 		return 0;
-	return ck_fail(err, "unsupported dtype '%s'%s", descr, strcmp(code, "c16") == 0 ? " (complex128)" : "");
+	return ck_fail_unreadable(err, "unsupported dtype '%s'%s", descr,
+	                          strcmp(code, "c16") == 0 ? " (complex128)" : "");
 }
 
 int npy_parse_header(const void *data, size_t size, npy_header *header, ck_error *err)
@@ -192,7 +194,7 @@ int npy_parse_header(const void *data, size_t size, npy_header *header, ck_error
 		return ck_fail(err, "%zu dimensions are over the limit of %d", header->rank, CK_MAX_RANK);
 	if (seen.is_record)
 		header->content = NPY_OTHER;
-	return seen.is_record ? 0 : read_type(seen.descr, header, err);
+	return seen.is_record ? 0 : npy_read_type(seen.descr, header, err);
 }
 
 static const struct npy_type *type_of(ck_dtype dtype)

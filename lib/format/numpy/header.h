@@ -26,7 +26,9 @@ typedef struct npy_header {
 bool npy_has_magic(const void *head, size_t size);
 /* The size of the whole header, from the first NPY_PREAMBLE_BYTES of a file, or all of a shorter one. */
 int npy_header_size(const void *head, size_t size, size_t *header_size, ck_error *err) CK_MUST_USE;
-/* `size` is what npy_header_size gave. */
+/* Sets the content and type from a description such as "<f4". Fails as unreadable on one that ck lacks. */
+int npy_read_type(const char *descr, npy_header *header, ck_error *err) CK_MUST_USE;
+/* `size` is what npy_header_size gave. If this fails as unreadable, the shape is set. */
 int npy_parse_header(const void *data, size_t size, npy_header *header, ck_error *err) CK_MUST_USE;
 
 bool npy_holds(ck_dtype dtype);

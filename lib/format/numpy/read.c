@@ -5,48 +5,17 @@
 #include "base/text.h"
 #include "codec/zip.h"
 #include "format/formats.h"
-#include "format/numpy/header.h"
+#include "format/numpy/array.h"
+#include "format/pytorch/plain.h"
 
 static const char skipped_arrays[] = "array(s) of strings, objects or records";
-
-static int settle_untyped(npy_header *header, ck_dtype given, ck_error *err)
-{
-	if (ck_dtype_block_elements(given) == 1 && ck_dtype_block_bytes(given) == header->width) {
-		header->dtype = given;
-		return 0;
-	}
-	if (given != CK_NO_DTYPE)
-		return ck_fail(err, "its untyped elements have %zu byte%s each, so --untyped %s does not fit",
-		               header->width, ck_plural(header->width), ck_dtype_name(given));
-	if (header->width == 2)
-		return ck_fail(err, "its 2-byte elements have no type, which is how ml_dtypes saves bfloat16: state it "
-		                    "with --untyped bf16");
-	return ck_fail(err, "its 1-byte elements have no type, which is how ml_dtypes saves fp8: state it with "
-	                    "--untyped f8_e4m3 or --untyped f8_e5m2");
-}
-
-static bool is_tensor(const npy_header *header)
-{
-	return header->content == NPY_NUMBERS || header->content == NPY_UNTYPED;
-}
-
-static ck_blob *in_standard_order(ck_scope *scope, ck_blob *stored, const npy_header *header, ck_error *err)
-{
-	if (header->fortran_order) {
-		uint64_t strides[CK_MAX_RANK], stride = 1;
-		for (size_t axis = 0; axis < header->rank; stride *= header->shape[axis++])
-			strides[axis] = stride;
-		stored = ck_blob_strided(scope, stored, header->width, 0, header->rank, header->shape, strides, err);
-	}
-	return header->big_endian ? ck_from_big_endian(scope, stored, header->dtype, err) : stored;
-}
 
 /* `data` is all that follows the header. */
 static int add_array(ck_reader *reader, const char *name, size_t name_size, npy_header *header, ck_blob *data,
                      ck_error *err)
 {
-	if (header->content == NPY_UNTYPED && settle_untyped(header, reader->options->untyped_dtype, err) < 0)
-		return ck_context(err, "tensor '%.*s'", (int)name_size, name);
+	if (npy_settle_type(header, reader->options->untyped_dtype, err) < 0)
+		return ck_reader_add_opaque(reader, name, name_size, header->rank, header->shape, err);
 	ck_tensor *tensor = ck_reader_add(reader, name, name_size, header->dtype, header->rank, header->shape, err);
 	if (!tensor)
 		return -1;
@@ -57,8 +26,8 @@ static int add_array(ck_reader *reader, const char *name, size_t name_size, npy_
 		ck_note(reader->scope,
 		        "%s: ignored %" PRIu64 " bytes after the array '%s' (was np.save called again on one file?)",
 		        reader->name, data->size - tensor->bytes, tensor->name);
-	tensor->data = in_standard_order(reader->scope, ck_blob_slice(reader->scope, data, 0, tensor->bytes, err),
-	                                 header, err);
+	tensor->data = npy_in_standard_order(reader->scope, ck_blob_slice(reader->scope, data, 0, tensor->bytes, err),
+	                                     header, err);
 	return tensor->data ? 0 : -1;
 }
 
@@ -78,18 +47,26 @@ static int read_npy(ck_reader *reader, ck_error *err)
 		return ck_context(err, "in the header");
 	npy_header header;
 	void *text = ck_alloc(&reader->scope->arena, 1, size, err);
-	if (!text || ck_blob_read(file, 0, size, text, NULL, err) < 0 || npy_parse_header(text, size, &header, err) < 0)
+	if (!text || ck_blob_read(file, 0, size, text, NULL, err) < 0)
+		return -1;
+	if (npy_parse_header(text, size, &header, err) < 0)
+		return err->kind == CK_ERROR_UNREADABLE
+		               ? ck_reader_add_opaque(reader, reader->stem, strlen(reader->stem), header.rank,
+		                                      header.shape, err)
+		               : -1;
+	ck_blob *data = ck_blob_slice(reader->scope, file, size, file->size - size, err);
+	if (!data)
 		return -1;
 	if (header.content == NPY_OBJECTS)
-		return ck_fail(err, "found no tensors: it holds pickled Python objects; save the arrays with np.savez");
-	if (!is_tensor(&header)) {
+		return ck_read_plain_pickle(reader, data, NULL, err) < 0 ? ck_context(err, "in its pickled objects")
+		                                                         : 0;
+	if (!npy_is_tensor(&header)) {
 		ck_tally skipped = { 0 };
 		ck_tally_add(&skipped, reader->stem, strlen(reader->stem));
 		ck_reader_note_skipped(reader, &skipped, skipped_arrays);
 		return 0;
 	}
-	ck_blob *data = ck_blob_slice(reader->scope, file, size, file->size - size, err);
-	return data ? add_array(reader, reader->stem, strlen(reader->stem), &header, data, err) : -1;
+	return add_array(reader, reader->stem, strlen(reader->stem), &header, data, err);
 }
 
 const ck_format ck_format_npy = { .name = "npy", .recognises = recognises_npy, .read = read_npy };
@@ -117,8 +94,9 @@ static int read_member_header(npz *self, const ck_zip_member *member, npy_header
 		if (ck_zip_read(&self->zip, member, *size, &self->head, err) < 0)
 			return -1;
 	}
-	return npy_parse_header(self->head.data, *size, header, err) < 0 ? ck_context(err, "member '%s'", member->name)
-	                                                                 : 0;
+	if (npy_parse_header(self->head.data, *size, header, err) == 0)
+		return 0;
+	return err->kind == CK_ERROR_UNREADABLE ? -1 : ck_context(err, "member '%s'", member->name);
 }
 
 /* np.load goes by a member's content, and some writers leave the suffix out. */
@@ -127,6 +105,19 @@ static bool starts_as_array(npz *self, const ck_zip_member *member)
 	self->head.size = 0;
 	return ck_zip_read(&self->zip, member, NPY_PREAMBLE_BYTES, &self->head, &(ck_error){ 0 }) == 0 &&
 	       npy_has_magic(self->head.data, self->head.size);
+}
+
+/* np.savez pickles a dict, or a list of arrays of different shapes, as one array of objects. */
+static int add_objects(npz *self, const ck_zip_member *member, size_t name_size, ck_blob *pickle, ck_error *err)
+{
+	ck_reader *reader = self->reader;
+	size_t before = reader->manifest->count;
+	const char *prefix = ck_print(&self->zip.arena, err, "%.*s.", (int)name_size, member->name);
+	if (!prefix || ck_read_plain_pickle(reader, pickle, prefix, err) < 0)
+		return ck_context(err, "member '%s'", member->name);
+	if (reader->manifest->count == before)
+		ck_tally_add(&self->other_arrays, member->name, name_size);
+	return 0;
 }
 
 static int read_member(npz *self, const ck_zip_member *member, ck_error *err)
@@ -139,17 +130,22 @@ static int read_member(npz *self, const ck_zip_member *member, ck_error *err)
 		ck_tally_add(&self->other_members, member->name, member->name_size);
 		return 0;
 	}
-	npy_header header;
+	npy_header header = { 0 };
 	size_t size = 0, name_size = member->name_size - (has_suffix ? strlen(".npy") : 0);
 	if (read_member_header(self, member, &header, &size, err) < 0)
-		return -1;
-	if (!is_tensor(&header)) {
+		return err->kind == CK_ERROR_UNREADABLE
+		               ? ck_reader_add_opaque(reader, member->name, name_size, header.rank, header.shape, err)
+		               : -1;
+	if (header.content == NPY_OTHER) {
 		ck_tally_add(&self->other_arrays, member->name, name_size);
 		return 0;
 	}
 	ck_blob *data =
 		ck_zip_blob_after(&self->zip, member, self->head.data, size, true, reader->scope, reader->name, err);
-	return data ? add_array(reader, member->name, name_size, &header, data, err) : -1;
+	if (!data)
+		return -1;
+	return header.content == NPY_OBJECTS ? add_objects(self, member, name_size, data, err)
+	                                     : add_array(reader, member->name, name_size, &header, data, err);
 }
 
 static int fail_as_other_zip(const npz *self, ck_error *err)

@@ -6,7 +6,7 @@ enum { MODEL_IR_VERSION = 1, MODEL_GRAPH = 7, MODEL_TRAINING = 20, MODEL_FUNCTIO
 enum { TRAINING_INITIALIZATION = 1, TRAINING_ALGORITHM = 2 };
 enum { FUNCTION_NAME = 1, FUNCTION_NODE = 7 };
 enum { GRAPH_NODE = 1, GRAPH_INITIALIZER = 5, GRAPH_SPARSE_INITIALIZER = 15 };
-enum { NODE_OUTPUT = 2, NODE_OP_TYPE = 4, NODE_ATTRIBUTE = 5 };
+enum { NODE_OUTPUT = 2, NODE_OP_TYPE = 4, NODE_ATTRIBUTE = 5, NODE_DOMAIN = 7 };
 enum {
 	ATTRIBUTE_NAME = 1,
 	ATTRIBUTE_TENSOR = 5,
@@ -60,9 +60,10 @@ static int leave_out(ck_onnx *onnx, ck_tally *tally)
 	return 0;
 }
 
-static int refuse_sparse(ck_onnx *onnx, ck_error *err)
+static int add_sparse(ck_onnx *onnx, ck_error *err)
 {
-	return ck_fail(err, "tensor '%s': sparse ONNX tensors are not supported", ck_buffer_text(&onnx->name));
+	ck_fail_unreadable(err, "sparse ONNX tensors are not supported");
+	return ck_reader_add_opaque(onnx->reader, ck_buffer_text(&onnx->name), onnx->name.size, 0, NULL, err);
 }
 
 static int read_literal(ck_onnx *onnx, ck_onnx_span attribute, size_t kind, ck_error *err)
@@ -88,7 +89,7 @@ static int read_literal(ck_onnx *onnx, ck_onnx_span attribute, size_t kind, ck_e
 
 static int read_constant(ck_onnx *onnx, ck_onnx_span attribute, ck_error *err)
 {
-	if (!onnx->reader->options->onnx_constants)
+	if (!onnx->reads_constants)
 		return leave_out(onnx, &onnx->constants);
 	ck_onnx_span tensor;
 	if (ck_onnx_find(&onnx->scanner, attribute, ATTRIBUTE_TENSOR, &tensor, err) < 0)
@@ -102,7 +103,7 @@ static int read_constant(ck_onnx *onnx, ck_onnx_span attribute, ck_error *err)
 	}
 	int sparse = has_text(onnx, attribute, ATTRIBUTE_NAME, "sparse_value", err);
 	if (sparse)
-		return sparse < 0 ? -1 : refuse_sparse(onnx, err);
+		return sparse < 0 ? -1 : add_sparse(onnx, err);
 	return leave_out(onnx, &onnx->strings);
 }
 
@@ -130,8 +131,16 @@ static int read_subgraphs(ck_onnx *onnx, ck_onnx_span attribute, size_t depth, c
 static int read_node(ck_onnx *onnx, ck_onnx_span node, size_t depth, ck_error *err)
 {
 	int constant = has_text(onnx, node, NODE_OP_TYPE, "Constant", err), more;
-	if (constant < 0 || extend_name(onnx, node, NODE_OUTPUT, err) < 0)
+	int classical = constant ? constant : has_text(onnx, node, NODE_DOMAIN, "ai.onnx.ml", err);
+	if (classical < 0 || extend_name(onnx, node, NODE_OUTPUT, err) < 0)
 		return -1;
+	int dequantizes = depth ? 0 : has_text(onnx, node, NODE_OP_TYPE, "DequantizeLinear", err);
+	if (dequantizes < 0)
+		return -1;
+	if (dequantizes)
+		ck_put(&onnx->dequantizers, &node, sizeof node);
+	if (classical && !constant)
+		return leave_out(onnx, &onnx->classical);
 	ck_onnx_field field;
 	for (size_t prefix = onnx->name.size; (more = ck_onnx_next(&onnx->scanner, &node, &field, err)) > 0;
 	     onnx->name.size = prefix) {
@@ -147,14 +156,14 @@ static int read_node(ck_onnx *onnx, ck_onnx_span node, size_t depth, ck_error *e
 static int read_initializer(ck_onnx *onnx, const ck_onnx_field *field, size_t depth, ck_error *err)
 {
 	bool sparse = field->head.number == GRAPH_SPARSE_INITIALIZER;
-	bool wanted = !depth || onnx->reader->options->onnx_constants;
+	bool wanted = !depth || onnx->reads_constants;
 	ck_onnx_span tensor = field->content;
 	if (wanted && !sparse)
 		return ck_onnx_add_tensor(onnx, tensor, true, err);
 	if ((sparse && ck_onnx_find(&onnx->scanner, field->content, SPARSE_VALUES, &tensor, err) < 0) ||
 	    extend_name(onnx, tensor, TENSOR_NAME, err) < 0)
 		return -1;
-	return wanted ? refuse_sparse(onnx, err) : leave_out(onnx, &onnx->constants);
+	return wanted ? add_sparse(onnx, err) : leave_out(onnx, &onnx->constants);
 }
 
 static int read_graph(ck_onnx *onnx, ck_onnx_span graph, size_t depth, ck_error *err)
@@ -225,14 +234,32 @@ static int read_model(ck_onnx *onnx, ck_error *err)
 static int read_onnx(ck_reader *reader, ck_error *err)
 {
 	ck_onnx onnx = { .reader = reader, .scanner = { .blob = reader->file } };
+	onnx.reads_constants = reader->options->onnx_constants;
 	int status = read_model(&onnx, err);
+	/* Some exporters, such as Paddle's, make every weight a Constant node. */
+	if (!status && !reader->manifest->count && onnx.constants.count) {
+		onnx.reads_constants = true;
+		onnx.dequantizers.size = 0;
+		onnx.strings = onnx.constants = onnx.classical = (ck_tally){ 0 };
+		status = read_model(&onnx, err);
+	}
+	if (!status && !reader->manifest->count && onnx.classical.count)
+		status = ck_fail(
+			err,
+			"has no tensors: its parameters are attributes of ai.onnx.ml nodes (%s), which ck does not read",
+			onnx.classical.names);
+	if (!status)
+		status = ck_onnx_link_quantized(&onnx, err);
 	if (!status) {
+		ck_reader_note_skipped(reader, &onnx.classical, "ai.onnx.ml node(s), whose parameters are attributes");
 		ck_reader_note_skipped(reader, &onnx.strings, "string tensor(s)");
 		ck_reader_note_skipped(reader, &onnx.constants,
 		                       "tensor(s) in Constant nodes or subgraphs, which --onnx-constants reads");
 	}
 	ck_scanner_free(&onnx.scanner);
 	ck_buffer_free(&onnx.name);
+	ck_map_free(&onnx.narrow);
+	ck_buffer_free(&onnx.dequantizers);
 	ck_map_free(&onnx.data_names);
 	ck_buffer_free(&onnx.data_files);
 	return status;

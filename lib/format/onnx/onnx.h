@@ -28,10 +28,13 @@ typedef struct ck_onnx_values {
 typedef struct ck_onnx {
 	ck_reader *reader;
 	ck_scanner scanner;
-	ck_buffer name;       /* of the tensor at hand; between tensors, the prefix of the graph at hand */
-	ck_map data_names;    /* external data: location to index in `data_files` */
-	ck_buffer data_files; /* of ck_blob * */
-	ck_tally strings, constants;
+	ck_buffer name;         /* of the tensor at hand; between tensors, the prefix of the graph at hand */
+	ck_map data_names;      /* external data: location to index in `data_files` */
+	ck_buffer data_files;   /* of ck_blob * */
+	ck_map narrow;          /* the names of tensors of 4-bit or 2-bit integers */
+	ck_buffer dequantizers; /* of ck_onnx_span: the top graph's DequantizeLinear nodes */
+	bool reads_constants;
+	ck_tally strings, constants, classical; /* left out; the last are nodes of classical machine learning */
 } ck_onnx;
 
 static inline uint64_t ck_onnx_size(ck_onnx_span span)
@@ -59,6 +62,9 @@ int ck_onnx_values_place(ck_reader *reader, const ck_onnx_values *values, ck_ten
 
 /* tensor.c: adds a TensorProto. If `own_name`, its name is appended to onnx->name first. */
 int ck_onnx_add_tensor(ck_onnx *onnx, ck_onnx_span message, bool own_name, ck_error *err) CK_MUST_USE;
+
+/* dequantize.c: once all is listed, makes packed weights of the narrow tensors. */
+int ck_onnx_link_quantized(ck_onnx *onnx, ck_error *err) CK_MUST_USE;
 
 /* external.c: the file at `location`, relative to the model. */
 ck_blob *ck_onnx_data_file(ck_onnx *onnx, const char *location, ck_error *err);

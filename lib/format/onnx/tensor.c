@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "codec/narrow.h"
 #include "format/onnx/onnx.h"
 
 enum {
@@ -25,6 +26,7 @@ enum { TYPE_STRING = 8, LOCATION_EXTERNAL = 1 };
 static const struct {
 	char refused[16]; /* its name, if ck has no such dtype */
 	uint8_t dtype, field;
+	uint8_t bits; /* if fewer than the dtype has, to which it is widened */
 } types[] = {
 	[0] = { .refused = "UNDEFINED" },      [1] = { "", CK_F32, FLOAT_DATA },
 	[2] = { "", CK_U8, INT32_DATA },       [3] = { "", CK_I8, INT32_DATA },
@@ -36,9 +38,10 @@ static const struct {
 	[15] = { .refused = "COMPLEX128" },    [16] = { "", CK_BF16, INT32_DATA },
 	[17] = { "", CK_F8_E4M3, INT32_DATA }, [18] = { .refused = "FLOAT8E4M3FNUZ" },
 	[19] = { "", CK_F8_E5M2, INT32_DATA }, [20] = { .refused = "FLOAT8E5M2FNUZ" },
-	[21] = { .refused = "UINT4" },         [22] = { .refused = "INT4" },
+	[21] = { "", CK_U8, INT32_DATA, 4 },   [22] = { "", CK_I8, INT32_DATA, 4 },
 	[23] = { .refused = "FLOAT4E2M1" },    [24] = { "", CK_E8M0, INT32_DATA },
-	[25] = { .refused = "UINT2" },         [26] = { .refused = "INT2" },
+	[25] = { "", CK_U8, INT32_DATA, 2 },   [26] = { "", CK_I8, INT32_DATA, 2 },
+	[27] = { .refused = "FLOAT6E2M3" },    [28] = { .refused = "FLOAT6E3M2" },
 };
 
 typedef struct description {
@@ -115,18 +118,16 @@ static int parse(ck_onnx *onnx, ck_onnx_span message, description *d, ck_error *
 
 static int check_supported(const description *d, ck_error *err)
 {
-	if (d->type >= CK_COUNT(types))
-		return ck_fail(err, "unknown ONNX data type %" PRId64, (int64_t)d->type);
-	if (*types[d->type].refused)
-		return ck_fail(err, "the ONNX data type %s is not supported", types[d->type].refused);
-	if (d->segmented)
-		return ck_fail(err, "tensors stored in segments are not supported");
 	if (d->rank > CK_MAX_RANK)
 		return ck_fail(err, "%zu dimensions are over the limit of %d", d->rank, CK_MAX_RANK);
 	for (size_t i = 0; i < d->rank; i++)
 		if (d->shape[i] > INT64_MAX)
 			return ck_fail(err, "dimension %zu is negative", i);
-	return 0;
+	if (d->type >= CK_COUNT(types))
+		return ck_fail_unreadable(err, "unknown ONNX data type %" PRId64, (int64_t)d->type);
+	if (*types[d->type].refused)
+		return ck_fail_unreadable(err, "the ONNX data type %s is not supported", types[d->type].refused);
+	return d->segmented ? ck_fail_unreadable(err, "tensors stored in segments are not supported") : 0;
 }
 
 /* An absent one is 0. */
@@ -183,6 +184,23 @@ static int place(ck_onnx *onnx, const description *d, ck_tensor *tensor, ck_erro
 	return ck_reader_place(onnx->reader, tensor, onnx->reader->file, d->raw.start, err);
 }
 
+/* In every kind of storage, narrow integers are packed into bytes without regard to rows. */
+static int place_narrow(ck_onnx *onnx, const description *d, ck_tensor *tensor, ck_error *err)
+{
+	ck_scope *scope = onnx->reader->scope;
+	unsigned bits = types[d->type].bits;
+	uint64_t size = (tensor->elements * bits + 7) / 8;
+	ck_tensor *packed = ck_tensor_new(&scope->arena, CK_U8, 1, &size, err);
+	if (!packed)
+		return -1;
+	packed->name = tensor->name;
+	if (place(onnx, d, packed, err) < 0 ||
+	    ck_map_add(&onnx->narrow, tensor->name, strlen(tensor->name), 0, err) < 0)
+		return -1;
+	tensor->data = ck_blob_widened(scope, packed->data, bits, tensor->dtype == CK_I8, tensor->elements, err);
+	return tensor->data ? 0 : -1;
+}
+
 int ck_onnx_add_tensor(ck_onnx *onnx, ck_onnx_span message, bool own_name, ck_error *err)
 {
 	description d = { 0 };
@@ -195,8 +213,8 @@ int ck_onnx_add_tensor(ck_onnx *onnx, ck_onnx_span message, bool own_name, ck_er
 		return 0;
 	}
 	if (check_supported(&d, err) < 0)
-		return ck_context(err, "tensor '%s'", name);
+		return ck_reader_add_opaque(onnx->reader, name, onnx->name.size, d.rank, d.shape, err);
 	ck_tensor *tensor =
 		ck_reader_add(onnx->reader, name, onnx->name.size, (ck_dtype)types[d.type].dtype, d.rank, d.shape, err);
-	return tensor ? place(onnx, &d, tensor, err) : -1;
+	return tensor ? (types[d.type].bits ? place_narrow : place)(onnx, &d, tensor, err) : -1;
 }

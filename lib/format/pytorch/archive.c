@@ -12,6 +12,7 @@ static const char pickle_name[] = "data.pkl";
 
 typedef struct archive {
 	torch_file file;
+	ck_blob *bytes;
 	ck_zip zip;
 	torch_script script;
 	const char *folder;
@@ -120,10 +121,7 @@ static int read_byte_order(archive *self, ck_error *err)
 	self->path.size = 0;
 	if (ck_zip_read(&self->zip, member, sizeof "little", &self->path, err) < 0)
 		return -1;
-	const char *order = ck_buffer_text(&self->path);
-	self->file.big_endian = strcmp(order, "big") == 0;
-	return self->file.big_endian || strcmp(order, "little") == 0 ? 0
-	                                                             : ck_fail(err, "unknown byte order '%s'", order);
+	return torch_set_byte_order(&self->file, ck_buffer_text(&self->path), err);
 }
 
 /* A pickle passes through ck anyway, so its CRC is always checked. */
@@ -134,15 +132,13 @@ static ck_py *read_pickle(archive *self, const char *name, ck_error *err)
 		ck_fail(err, "member '%s' is missing from the archive", ck_buffer_text(&self->path));
 		return NULL;
 	}
-	ck_scope scope = { 0 };
-	ck_scanner in = { .blob = ck_zip_blob(&self->zip, member, true, &scope, NULL, err) };
+	ck_scanner in = { .blob = ck_zip_blob(&self->zip, member, true, self->file.reader->scope, NULL, err) };
 	ck_py *root = in.blob ? ck_pickle_read(&self->file.pickles, &in, err) : NULL;
-	if (root && ck_scope_finish(&scope, err) < 0)
+	if (root && ck_blob_settle(in.blob, err) < 0)
 		root = NULL;
 	if (in.blob && !root)
 		ck_context(err, "member '%s'", member->name);
 	ck_scanner_free(&in);
-	ck_scope_free(&scope);
 	return root;
 }
 
@@ -183,7 +179,7 @@ static int read_script(archive *self, ck_error *err)
 /* The directory is gone, but a pickle that comes first and is whole still tells how much should follow. */
 static int explain_truncation(archive *self, ck_error *err)
 {
-	ck_scanner in = { .blob = self->file.reader->file };
+	ck_scanner in = { .blob = self->bytes };
 	ck_error ignored;
 	const uint8_t *header = ck_scan(&in, ZIP_LOCAL_BYTES, &ignored);
 	if (header)
@@ -203,28 +199,60 @@ static int explain_truncation(archive *self, ck_error *err)
 	return -1;
 }
 
-static int read_contents(archive *self, ck_error *err)
+static int open_archive(archive *self, ck_reader *reader, ck_blob *bytes, ck_error *err)
 {
-	if (ck_zip_open(&self->zip, self->file.reader->file, err) < 0)
+	*self = (archive){ .file = { .reader = reader, .find_storage = find_storage },
+		           .bytes = bytes,
+		           .storage_folder = "data/" };
+	if (ck_zip_open(&self->zip, bytes, err) < 0)
 		return explain_truncation(self, err);
 	self->zip.crc_optional = true;
 	self->storages = (ck_blob **)ck_alloc(&self->zip.arena, self->zip.count, sizeof *self->storages, err);
-	if (!self->storages || find_folder(self, err) < 0 || read_byte_order(self, err) < 0)
-		return -1;
-	if (find_member(self, "", "constants.pkl"))
-		return read_script(self, err);
+	return !self->storages || find_folder(self, err) < 0 ? -1 : read_byte_order(self, err);
+}
+
+static void close_archive(archive *self)
+{
+	torch_script_free(&self->script);
+	ck_pickles_free(&self->file.pickles);
+	ck_buffer_free(&self->path);
+	ck_zip_close(&self->zip);
+}
+
+static int read_contents(archive *self, const char *key, ck_error *err)
+{
 	ck_py *root = read_pickle(self, pickle_name, err);
-	return root ? torch_flatten(&self->file, root, self->file.reader->options->key, err) : -1;
+	return root ? torch_flatten(&self->file, root, key, err) : -1;
+}
+
+int torch_read_saved(ck_reader *reader, ck_blob *saved, const char *prefix, ck_error *err)
+{
+	archive self;
+	int status = open_archive(&self, reader, saved, err);
+	self.file.prefix = prefix;
+	if (status == 0)
+		status = read_contents(&self, ".", err);
+	close_archive(&self);
+	return status;
+}
+
+ck_blob *torch_read_saved_tensor(ck_reader *reader, ck_blob *saved, torch_view *view, ck_error *err)
+{
+	archive self;
+	const ck_py *root = open_archive(&self, reader, saved, err) < 0 ? NULL : read_pickle(&self, pickle_name, err);
+	ck_blob *data = root ? torch_plain_tensor(&self.file, root, view, err) : NULL;
+	close_archive(&self);
+	return data;
 }
 
 static int read_archive(ck_reader *reader, ck_error *err)
 {
-	archive self = { .file = { .reader = reader, .find_storage = find_storage }, .storage_folder = "data/" };
-	int status = read_contents(&self, err);
-	torch_script_free(&self.script);
-	ck_pickles_free(&self.file.pickles);
-	ck_buffer_free(&self.path);
-	ck_zip_close(&self.zip);
+	archive self;
+	int status = open_archive(&self, reader, reader->file, err);
+	if (status == 0)
+		status = find_member(&self, "", "constants.pkl") ? read_script(&self, err)
+		                                                 : read_contents(&self, reader->options->key, err);
+	close_archive(&self);
 	return status;
 }
 

@@ -104,13 +104,22 @@ static int visit_buffers(torch_walk *walk, ck_py *attributes)
 	return status;
 }
 
+/* An object of a C++ class. Quantized modules keep their weights in one, and their state_dict() unpacks it. */
+static bool is_native_object(const ck_py *value)
+{
+	const char *name = torch_class_name(value);
+	return strcmp(name, "torch.ScriptObject") == 0 || ck_starts_with(name, "__torch__.torch.classes.");
+}
+
 /* In the order of Module.state_dict(). */
 static int visit_module(torch_walk *walk, ck_py *attributes)
 {
 	if (visit_items(walk, ck_py_dict(ck_py_get(attributes, "_parameters"))) < 0 ||
 	    visit_buffers(walk, attributes) < 0 || visit_items(walk, ck_py_dict(ck_py_get(attributes, "_modules"))) < 0)
 		return -1;
-	for (size_t i = 0; walk->everything && i < attributes->count; i += 2) {
+	for (size_t i = 0; i < attributes->count; i += 2) {
+		if (!walk->everything && !is_native_object(attributes->items[i + 1]))
+			continue;
 		const ck_py *key = attributes->items[i];
 		bool done = ck_py_is_text(key, "_parameters") || ck_py_is_text(key, "_buffers") ||
 		            ck_py_is_text(key, "_modules");
@@ -141,7 +150,7 @@ static int visit_script_module(torch_walk *walk, const torch_script_class *class
 		const torch_script_class *submodule;
 		if (find_script_module(walk, child, &submodule) < 0)
 			return -1;
-		bool saved = submodule || is_among(&class->saved, key) ||
+		bool saved = submodule || is_native_object(child) || is_among(&class->saved, key) ||
 		             (!class->declares_buffers && torch_is_tensor(walk->file, child));
 		if (saved && visit_named(walk, key, i / 2, child) < 0)
 			return -1;
@@ -189,6 +198,12 @@ static int visit_object(torch_walk *walk, ck_py *object)
 {
 	if (torch_is_tensor(walk->file, object))
 		return visit_unnamed(walk, torch_tensor_attributes(object));
+	bool is_scalar;
+	ck_py *elements = walk->file->reads_arrays ? torch_array_objects(object, &is_scalar) : NULL;
+	if (elements)
+		return is_scalar ? visit_unnamed(walk, ck_py_at(elements, 0)) : visit_items(walk, elements);
+	if (strcmp(torch_class_name(object), "torch.ScriptObject") == 0) /* its state is (contents, class) */
+		return visit_unnamed(walk, ck_py_at(object->items[CK_PY_STATE], 0));
 	/* What torch.compile returns is pickled as a call on the module that is its one child. */
 	static const ck_py compiled = { .kind = CK_PY_TEXT, .count = sizeof "_orig_mod" - 1, .text = "_orig_mod" };
 	ck_py *first = ck_py_at(object->items[CK_PY_ARGS], 0);

@@ -8,6 +8,7 @@ enum mark {
 	BARREN = 2,  /* gave no tensor, so it need not be searched under another name */
 	LISTED = 4,
 	SWEPT = 8,
+	MARK_BITS = 4,
 };
 
 enum { STEPS_PER_TENSOR = 16, NAME_BYTES_PER_STEP = 4 };
@@ -15,17 +16,45 @@ enum { STEPS_PER_TENSOR = 16, NAME_BYTES_PER_STEP = 4 };
 typedef struct flattener {
 	torch_walk walk;
 	ck_tally tensors, arrays; /* left out */
+	size_t first;             /* the tensors that the reader had before */
+	bool after_quantized;     /* the last tensor listed was a quantized layer's weight */
 } flattener;
+
+/* A pickle without tensors is searched again for arrays, and that search has marks of its own. */
+static uint8_t marks(const torch_walk *walk, unsigned wanted)
+{
+	return (uint8_t)(wanted << (walk->file->reads_arrays ? MARK_BITS : 0));
+}
+
+/* A quantized linear layer saves the pair (weight, bias) under this name. They get their usual ones back. */
+static const char *usual_name(flattener *self, const ck_py *value, size_t *stem)
+{
+	static const char pair[] = "_packed_params._packed_params.";
+	const ck_buffer *path = &self->walk.path;
+	size_t size = strlen(pair) + strlen("0.");
+	bool in_pair = path->size >= size && memcmp(path->data + path->size - size, pair, strlen(pair)) == 0;
+	bool is_bias = in_pair && self->after_quantized && path->data[path->size - 2] == '1';
+	self->after_quantized = in_pair && ck_ends_with(torch_class_name(value), "._rebuild_qtensor");
+	*stem = path->size - size;
+	return self->after_quantized ? "weight" : is_bias ? "bias" : NULL;
+}
 
 static int add_tensor(torch_walk *walk, ck_py *value)
 {
 	ck_buffer *path = &walk->path;
-	value->marks |= LISTED;
+	value->marks |= marks(walk, LISTED);
 	if (!path->size)
 		return torch_add_tensor(walk->file, value, walk->file->reader->stem, strlen(walk->file->reader->stem),
 		                        walk->err);
 	if (torch_spend(walk, STEPS_PER_TENSOR + path->size / NAME_BYTES_PER_STEP) < 0)
 		return -1;
+	size_t stem;
+	const char *leaf = usual_name((flattener *)walk, value, &stem);
+	if (leaf) {
+		const char *name =
+			ck_print(&walk->file->pickles.arena, walk->err, "%.*s%s", (int)stem, path->data, leaf);
+		return name ? torch_add_tensor(walk->file, value, name, strlen(name), walk->err) : -1;
+	}
 	path->data[path->size - 1] = '\0';
 	int status = torch_add_tensor(walk->file, value, path->data, path->size - 1, walk->err);
 	path->data[path->size - 1] = '.';
@@ -36,22 +65,15 @@ static int list(torch_walk *walk, ck_py *value)
 {
 	if (torch_is_tensor(walk->file, value))
 		return add_tensor(walk, value);
-	if (value->marks & (ON_PATH | BARREN))
+	if (value->marks & marks(walk, ON_PATH | BARREN))
 		return 0;
 	size_t before = walk->file->reader->manifest->count;
-	value->marks |= ON_PATH;
+	value->marks |= marks(walk, ON_PATH);
 	int status = torch_visit_children(walk, value);
-	value->marks ^= ON_PATH;
+	value->marks ^= marks(walk, ON_PATH);
 	if (walk->file->reader->manifest->count == before)
-		value->marks |= BARREN;
+		value->marks |= marks(walk, BARREN);
 	return status;
-}
-
-static bool is_numpy_array(const ck_py *value)
-{
-	const char *name = torch_class_name(value);
-	return ck_starts_with(name, "numpy.") &&
-	       (ck_ends_with(name, "reconstruct") || ck_ends_with(name, "._frombuffer"));
 }
 
 static void tally_path(ck_tally *tally, const torch_walk *walk)
@@ -65,13 +87,14 @@ static void tally_path(ck_tally *tally, const torch_walk *walk)
 static int sweep(torch_walk *walk, ck_py *value)
 {
 	flattener *self = (flattener *)walk;
-	if (value->marks & SWEPT)
+	if (value->marks & marks(walk, SWEPT))
 		return 0;
-	value->marks |= SWEPT;
+	value->marks |= marks(walk, SWEPT);
 	bool is_storage = value->kind == CK_PY_PERSISTENT && ck_py_is_text(ck_py_at(value->items[0], 0), "storage");
-	if (!(value->marks & LISTED) && (is_storage || torch_is_tensor(walk->file, value)))
+	if (!(value->marks & marks(walk, LISTED)) && (is_storage || torch_is_tensor(walk->file, value)))
 		tally_path(&self->tensors, walk);
-	else if (is_numpy_array(value))
+	else if (torch_is_array(value) && !(value->marks & marks(walk, LISTED)) &&
+	         !(walk->file->reads_arrays && torch_array_objects(value, &(bool){ 0 })))
 		tally_path(&self->arrays, walk);
 	return torch_visit_children(walk, value);
 }
@@ -126,8 +149,7 @@ static int fail_without_tensors(const flattener *self, const char *key)
 		ck_fail(err, "found no tensors but some that a state_dict() leaves out, which --key can pick: %s",
 		        self->tensors.names);
 	else if (self->arrays.count)
-		ck_fail(err, "found no tensors, only NumPy arrays, which ck does not read from a pickle: %s",
-		        self->arrays.names);
+		ck_fail(err, "found no tensors, only NumPy arrays of strings or records: %s", self->arrays.names);
 	else
 		ck_fail(err, "found no tensors");
 	return key ? ck_context(err, "in '%s' (--key . reads the whole pickle)", key) : -1;
@@ -135,30 +157,40 @@ static int fail_without_tensors(const flattener *self, const char *key)
 
 static int flatten_parts(flattener *self, const ck_buffer *parts, const char *key)
 {
-	ck_reader *reader = self->walk.file->reader;
+	torch_file *file = self->walk.file;
+	ck_reader *reader = file->reader;
 	if (run_pass(&self->walk, parts, list) < 0 || run_pass(&self->walk, parts, sweep) < 0)
 		return -1;
-	if (!reader->manifest->count)
+	bool found = reader->manifest->count > self->first;
+	if (!found && self->arrays.count && !file->reads_arrays) {
+		file->reads_arrays = true;
+		self->tensors = self->arrays = (ck_tally){ 0 };
+		return flatten_parts(self, parts, key);
+	}
+	if (!found && !file->prefix)
 		return fail_without_tensors(self, key);
-	if (ck_manifest_index(reader->manifest, self->walk.err) < 0)
+	if (!file->prefix && ck_manifest_index(reader->manifest, self->walk.err) < 0)
 		return ck_context(self->walk.err, "with nested keys joined by dots");
 	ck_reader_note_skipped(reader, &self->tensors, "tensor(s) that a state_dict() would leave out");
-	ck_reader_note_skipped(reader, &self->arrays, "NumPy array(s)");
+	ck_reader_note_skipped(reader, &self->arrays,
+	                       file->reads_arrays ? "NumPy array(s) of strings or records"
+	                                          : "NumPy array(s), which --key can pick");
 	return 0;
 }
 
 int torch_flatten(torch_file *file, ck_py *root, const char *key, ck_error *err)
 {
 	ck_py *state_dict = key ? NULL : ck_py_get(root, "state_dict");
-	flattener self = { .walk = { .file = file, .err = err } };
+	flattener self = { .walk = { .file = file, .err = err }, .first = file->reader->manifest->count };
 	ck_buffer parts = { 0 };
 	int status;
-	file->reader->used_key = true;
+	file->reader->used_key |= !file->prefix;
 	if (key && *key && strcmp(key, ".") != 0) {
 		status = torch_select(file, root, key, &parts, err);
 	} else {
 		key = state_dict ? "state_dict" : NULL;
-		ck_put(&parts, &(torch_part){ state_dict ? state_dict : root, "" }, sizeof(torch_part));
+		ck_put(&parts, &(torch_part){ state_dict ? state_dict : root, file->prefix ? file->prefix : "" },
+		       sizeof(torch_part));
 		status = ck_buffer_check(&parts, err);
 	}
 	if (status == 0)

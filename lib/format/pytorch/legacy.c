@@ -4,11 +4,11 @@
 #include <inttypes.h>
 
 #include "base/bytes.h"
-#include "codec/pickle_opcodes.h"
 #include "format/formats.h"
 #include "format/pytorch/torch.h"
 
 enum { LAYOUT_VERSION = 1001, MAGIC_WITHIN = 32, COUNT_BYTES = 8 };
+enum { MAGIC, VERSION, SYSTEM, ROOT, KEYS, PICKLES };
 
 typedef struct legacy {
 	torch_file file;
@@ -26,17 +26,9 @@ static bool has_magic(const uint8_t *head, size_t size)
 	return memmem(head, size, binary, strlen(binary)) || memmem(head, size, text, strlen(text));
 }
 
-static bool is_plain_pickle(const uint8_t *head, size_t size)
-{
-	static const uint8_t openers[] = { OP_FRAME, OP_GLOBAL, OP_EMPTY_DICT, OP_EMPTY_LIST, OP_MARK };
-	return size > 2 && head[0] == OP_PROTO && head[1] >= 2 && head[1] <= 5 &&
-	       memchr(openers, head[2], sizeof openers);
-}
-
 static bool recognises(const ck_probe *probe)
 {
-	return has_magic(probe->head, probe->size) || torch_tar_recognises(probe->head, probe->size) ||
-	       is_plain_pickle(probe->head, probe->size);
+	return has_magic(probe->head, probe->size) || torch_tar_recognises(probe->head, probe->size);
 }
 
 static ck_blob *find_storage(torch_file *file, const torch_storage *storage, ck_error *err)
@@ -95,7 +87,6 @@ static int place_storage(legacy *self, const ck_py *key, uint64_t *offset, ck_er
 
 static int read_contents(legacy *self, ck_error *err)
 {
-	enum { MAGIC, VERSION, SYSTEM, ROOT, KEYS, PICKLES };
 	ck_py *pickles[PICKLES], *key;
 	for (size_t i = 0; i < PICKLES; i++)
 		if (!(pickles[i] = ck_pickle_read(&self->file.pickles, &self->in, err)))
@@ -117,6 +108,25 @@ static int read_contents(legacy *self, ck_error *err)
 	return torch_flatten(&self->file, pickles[ROOT], reader->options->key, err);
 }
 
+ck_blob *torch_embedded_storage(torch_file *file, ck_py *bytes, torch_storage *storage, ck_error *err)
+{
+	ck_scope *scope = file->reader->scope;
+	if (!ck_py_has_bytes(bytes)) {
+		ck_fail(err, "its storage is malformed");
+		return NULL;
+	}
+	ck_scanner in = { .blob = ck_py_blob(scope, bytes, CK_PY_ANY_SIZE, err) };
+	ck_py *pickles[PICKLES];
+	size_t count = 0;
+	while (in.blob && count < PICKLES && (pickles[count] = ck_pickle_read(&file->pickles, &in, err)))
+		count++;
+	ck_scanner_free(&in);
+	int found = count == PICKLES ? torch_parse_storage(file, pickles[ROOT], storage, err) : -1;
+	if (!found)
+		ck_fail(err, "its storage is malformed");
+	return found > 0 ? ck_blob_slice(scope, in.blob, in.offset + COUNT_BYTES, storage->bytes, err) : NULL;
+}
+
 static int read_legacy(ck_reader *reader, ck_error *err)
 {
 	uint8_t head[CK_PROBE_BYTES];
@@ -125,8 +135,6 @@ static int read_legacy(ck_reader *reader, ck_error *err)
 		return -1;
 	if (torch_tar_recognises(head, size))
 		return torch_tar_read(reader, err);
-	if (!has_magic(head, size))
-		return ck_fail(err, "this is a plain Python pickle, not a checkpoint in the format of torch.save");
 	legacy self = { .file = { .reader = reader, .find_storage = find_storage }, .in = { .blob = reader->file } };
 	int status = read_contents(&self, err);
 	ck_map_free(&self.keys);

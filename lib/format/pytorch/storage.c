@@ -42,7 +42,7 @@ int torch_parse_storage(torch_file *file, const ck_py *value, torch_storage *sto
 		return ck_fail(err, "the id of a storage is malformed");
 	}
 	if (!(storage->type = torch_type_of_storage(type)))
-		return ck_fail(err, "unsupported storage type '%s'", type);
+		return ck_fail_unreadable(err, "unsupported storage type '%s'", type);
 	uint64_t part_count = count, width = storage->type->width;
 	if (part && part->kind != CK_PY_NONE &&
 	    !(ck_py_size(ck_py_at(part, 1), &first) && ck_py_size(ck_py_at(part, 2), &part_count)))
@@ -52,6 +52,12 @@ int torch_parse_storage(torch_file *file, const ck_py *value, torch_storage *sto
 	storage->first = first * width;
 	storage->view_bytes = part_count * width;
 	return 1;
+}
+
+int torch_set_byte_order(torch_file *file, const char *order, ck_error *err)
+{
+	file->big_endian = strcmp(order, "big") == 0;
+	return file->big_endian || strcmp(order, "little") == 0 ? 0 : ck_fail(err, "unknown byte order '%s'", order);
 }
 
 int torch_list_storages(torch_file *file, ck_buffer *storages, ck_error *err)

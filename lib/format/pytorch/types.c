@@ -23,11 +23,12 @@ static const torch_type types[] = {
 	{ "float8_e4m3fn", "", CK_F8_E4M3, 1 },
 	{ "float8_e5m2", "", CK_F8_E5M2, 1 },
 	{ "float8_e8m0fnu", "", CK_E8M0, 1 },
+	/* The integers of quantized tensors. They follow the plain types, which torch_type_of_dtype must find first. */
+	{ "qint8", "QInt8", CK_I8, 1 },
+	{ "quint8", "QUInt8", CK_U8, 1 },
+	{ "qint32", "QInt32", CK_I32, 4 },
 	/* A legacy file cannot be read past these without their widths. */
 	{ "complex128", "ComplexDouble", CK_NO_DTYPE, 16 },
-	{ "qint8", "QInt8", CK_NO_DTYPE, 1 },
-	{ "quint8", "QUInt8", CK_NO_DTYPE, 1 },
-	{ "qint32", "QInt32", CK_NO_DTYPE, 4 },
 	{ "quint4x2", "QUInt4x2", CK_NO_DTYPE, 1 },
 	{ "quint2x4", "QUInt2x4", CK_NO_DTYPE, 1 },
 };

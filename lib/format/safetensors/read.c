@@ -152,8 +152,6 @@ static int add_tensor(ck_reader *reader, const entry *found, ck_error *err)
 	if (!dtype_name)
 		return ck_fail(err, "tensor '%s': needs one \"dtype\", a string", name);
 	ck_dtype dtype = ck_safetensors_dtype(dtype_name, size);
-	if (dtype == CK_NO_DTYPE)
-		return ck_fail(err, "tensor '%s': unsupported dtype '%s'", name, dtype_name);
 	const ck_json *list = field(found->member, "shape", CK_JSON_ARRAY);
 	size_t rank = ck_json_count(list);
 	uint64_t shape[CK_MAX_RANK];
@@ -161,6 +159,10 @@ static int add_tensor(ck_reader *reader, const entry *found, ck_error *err)
 		return ck_fail(err, "tensor '%s': %zu dimensions exceed the limit of %d", name, rank, CK_MAX_RANK);
 	if (!read_numbers(list, shape))
 		return ck_fail(err, "tensor '%s': needs one \"shape\", a list of whole numbers", name);
+	if (dtype == CK_NO_DTYPE) {
+		ck_fail_unreadable(err, "unsupported dtype '%s'", dtype_name);
+		return ck_reader_add_opaque(reader, name, name_size, rank, shape, err);
+	}
 	const ck_tensor *tensor = ck_reader_add(reader, name, name_size, dtype, rank, shape, err);
 	if (!tensor)
 		return -1;
@@ -183,6 +185,8 @@ static int place_tensors(ck_reader *reader, const entry *entries, size_t count, 
 			return ck_fail(err, "tensor '%s': the %" PRIu64 " bytes before it belong to no tensor",
 			               tensors[i]->name, entries[i].start - end);
 	}
+	if (end > CK_MAX_BYTES)
+		return ck_fail(err, "its last tensor ends beyond any file");
 	if (ck_check_complete(reader->file, data_start + end, err) < 0)
 		return -1;
 	if (reader->file->size > data_start + end)
@@ -191,7 +195,8 @@ static int place_tensors(ck_reader *reader, const entry *entries, size_t count, 
 		               "at %" PRIu64,
 		               reader->file->size - data_start - end, data_start + end);
 	for (size_t i = 0; i < count; i++) {
-		if (ck_reader_place(reader, tensors[i], reader->file, data_start + entries[i].start, err) < 0)
+		if (tensors[i]->dtype != CK_OPAQUE &&
+		    ck_reader_place(reader, tensors[i], reader->file, data_start + entries[i].start, err) < 0)
 			return -1;
 	}
 	return 0;

@@ -11,7 +11,7 @@ enum { HEADER_SHARDS = 1, HEADER_ENDIANNESS = 2, HEADER_VERSION = 3, VERSION_MIN
 enum { ENTRY_DTYPE = 1, ENTRY_SHAPE, ENTRY_SHARD, ENTRY_OFFSET, ENTRY_SIZE, ENTRY_CRC, ENTRY_SLICE };
 enum { SHAPE_DIM = 2, DIM_SIZE = 1, SLICE_EXTENT = 1, EXTENT_START = 1, EXTENT_LENGTH = 2 };
 enum { DT_STRING = 7, DT_RESOURCE = 20, DT_VARIANT = 21 };
-enum { MAX_SHARDS = 99999, MAX_SLICES = 16384 };
+enum { MAX_SHARDS = 99999 };
 
 /* By DataType. TensorFlow's quantized types are plain integers, whose ranges are kept elsewhere. */
 static const struct {
@@ -141,7 +141,7 @@ static ck_blob *entry_data(bundle *b, const entry *e, const ck_tensor *tensor, u
 	return b->big_endian ? ck_from_big_endian(scope, data, tensor->dtype, err) : data;
 }
 
-static int parse_extents(ck_cursor message, size_t rank, ck_bundle_slice *slice, ck_error *err)
+static int parse_extents(ck_cursor message, size_t rank, ck_box *slice, ck_error *err)
 {
 	size_t count = 0;
 	for (ck_pb_field extent; ck_pb_next(&message, &extent);) {
@@ -153,7 +153,7 @@ static int parse_extents(ck_cursor message, size_t rank, ck_bundle_slice *slice,
 	return message.overrun || count != rank ? ck_fail(err, "one of its slices is malformed") : 0;
 }
 
-static int read_slice(bundle *b, ck_cursor message, const ck_tensor *tensor, ck_bundle_slice *slice, ck_error *err)
+static int read_slice(bundle *b, ck_cursor message, const ck_tensor *tensor, ck_box *slice, ck_error *err)
 {
 	slice->start = ck_alloc(&b->reader->scope->arena, 2 * tensor->rank + 1, sizeof(uint64_t), err);
 	if (!slice->start)
@@ -185,17 +185,25 @@ static int read_slice(bundle *b, ck_cursor message, const ck_tensor *tensor, ck_
 
 static ck_blob *sliced_data(bundle *b, ck_cursor message, size_t count, const ck_tensor *tensor, ck_error *err)
 {
-	if (count > MAX_SLICES) {
-		ck_fail(err, "%zu slices are over the limit of %d", count, MAX_SLICES);
+	if (count > CK_MAX_BOXES) {
+		ck_fail(err, "%zu slices are over the limit of %d", count, CK_MAX_BOXES);
 		return NULL;
 	}
-	ck_bundle_slice *slices = ck_alloc(&b->reader->scope->arena, count, sizeof *slices, err), *next = slices;
+	ck_box *slices = ck_alloc(&b->reader->scope->arena, count, sizeof *slices, err), *next = slices;
 	if (!slices)
 		return NULL;
 	for (ck_pb_field field; ck_pb_next(&message, &field);)
 		if (ck_pb_is(&field, ENTRY_SLICE, CK_PB_BYTES) && read_slice(b, field.bytes, tensor, next++, err) < 0)
 			return NULL;
-	return ck_bundle_assemble(b->reader->scope, tensor, slices, count, err);
+	return ck_boxes_assemble(b->reader->scope, tensor, slices, count, err);
+}
+
+static int check_type(uint64_t type, ck_error *err)
+{
+	if (type >= CK_COUNT(types))
+		return ck_fail_unreadable(err, "unknown TensorFlow data type %" PRIu64, type);
+	return *types[type].refused ? ck_fail_unreadable(err, "the data type %s is not supported", types[type].refused)
+	                            : 0;
 }
 
 static int read_variable(bundle *b, const ck_table_row *row, ck_error *err)
@@ -207,10 +215,8 @@ static int read_variable(bundle *b, const ck_table_row *row, ck_error *err)
 		ck_tally_add(&b->strings, row->key, row->key_size);
 		return 0;
 	}
-	if (e.type >= CK_COUNT(types))
-		return ck_fail(err, "tensor '%s': unknown TensorFlow data type %" PRIu64, row->key, e.type);
-	if (*types[e.type].refused)
-		return ck_fail(err, "tensor '%s': the data type %s is not supported", row->key, types[e.type].refused);
+	if (check_type(e.type, err) < 0)
+		return ck_reader_add_opaque(b->reader, row->key, row->key_size, e.rank, e.shape, err);
 	ck_tensor *tensor =
 		ck_reader_add(b->reader, row->key, row->key_size, (ck_dtype)types[e.type].dtype, e.rank, e.shape, err);
 	if (!tensor)

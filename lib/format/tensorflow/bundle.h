@@ -4,6 +4,7 @@
 #define CK_FORMAT_TENSORFLOW_BUNDLE_H
 
 #include "base/cursor.h"
+#include "format/boxes.h"
 #include "format/reader.h"
 
 typedef struct ck_table_row {
@@ -11,12 +12,6 @@ typedef struct ck_table_row {
 	size_t key_size;
 	ck_cursor value;
 } ck_table_row;
-
-/* A box within a tensor, and its elements. */
-typedef struct ck_bundle_slice {
-	uint64_t *start, *length;
-	ck_blob *data;
-} ck_bundle_slice;
 
 /* Stored CRCs are rotated and offset. */
 static inline uint32_t ck_bundle_unmask(uint32_t masked)
@@ -32,9 +27,6 @@ int ck_table_read(ck_blob *file, ck_arena *arena, size_t limit, ck_buffer *rows,
 
 /* slices.c */
 /* Appends the key of the row that describes a slice. A length of UINT64_MAX is the whole axis. */
-void ck_bundle_slice_key(ck_buffer *key, const ck_tensor *tensor, const ck_bundle_slice *slice);
-/* The tensor that they make up. Borrows `slices`, which lie within it. */
-ck_blob *ck_bundle_assemble(ck_scope *scope, const ck_tensor *tensor, const ck_bundle_slice *slices, size_t count,
-                            ck_error *err);
+void ck_bundle_slice_key(ck_buffer *key, const ck_tensor *tensor, const ck_box *slice);
 
 #endif
