@@ -36,6 +36,13 @@ CK_API ck_dtype ck_tensor_repacks_to(const ck_tensor *tensor);
  * that is set to NULL. ck_op_cast of an unpacked tensor to mxfp4 repacks by itself, where the shape allows. */
 CK_API const ck_tensor *ck_op_repack(ck_model *model, const ck_tensor *tensor, const ck_tensor **factor, ck_error *err);
 
+typedef enum ck_fp8_scales { CK_FP8_PER_TENSOR, CK_FP8_PER_ROW, CK_FP8_PER_TILE /* of 128 by 128 */ } ck_fp8_scales;
+
+/* The other direction: f8_e4m3 codes, linked to f32 scales, which are each the greatest magnitude that they serve over
+ * 448. Each matrix of a stack has its own. The caller adds both to the list. `in` is read twice. */
+CK_API const ck_tensor *ck_op_scale_fp8(ck_model *model, const ck_tensor *in, ck_fp8_scales kind,
+                                        const ck_tensor **scale, ck_error *err);
+
 typedef enum ck_packed_role {
 	CK_PACKED_NOT,
 	CK_PACKED_CODES,
