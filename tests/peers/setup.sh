@@ -2,6 +2,7 @@
 # Installs the tools pinned in `versions` into the folder given, unless they are there already:
 #   python/      PyTorch, transformers and the formats' libraries
 #   tokenizers/  the newest tokenizers, for PYTHONPATH, as transformers still needs an older one
+#   quantizers/  the writers of packed checkpoints, for PYTHONPATH, as they change how transformers behaves
 #   llama.cpp/   its source, with the converter
 #   build/bin/   its programs and libraries
 #   released/    the older llama.cpp, apart because it needs another version of MKL than PyTorch does
@@ -60,6 +61,9 @@ once conda conda_install python python=3.12 "$(pinned pytorch-cpu)" "$(pinned to
 once pypi pip_install "$(pinned transformers)" "$(pinned peft)" sentencepiece protobuf safetensors \
 	requests scikit-build-core ml_dtypes onnx h5py pytest tiktoken mistral-common
 once tokenizers pip_install --no-deps --upgrade --target "$peers/tokenizers" "$(pinned tokenizers)"
+once quantizers pip_install --no-deps --upgrade --target "$peers/quantizers" "$(pinned auto-round)" \
+	"$(pinned bitsandbytes)" "$(pinned compressed-tensors)" "$(pinned mlx)" "$(pinned mlx-cpu)" "$(pinned torchao)" \
+	loguru py-cpuinfo
 once source unpack_llama "$llama"
 once build build_llama "$llama" mtmd llama-{quantize,debug,tokenize,imatrix,perplexity,gguf-split,completion,embedding}
 once released conda_install released "$(pinned llama.cpp)=cpu*"
