@@ -1,115 +1,66 @@
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "cli/cli.h"
-#include "llama/hf/job.h"
+#include "llama/engine/engine.h"
 #include "llama/tokenizer/tokenizer.h"
 
-static bool list;
-static const char *pre, *folder;
-static const char *const *weights;
-static size_t weight_count;
+static hf_job job;
+static bool list, reports;
+
+static int take_arch_file(const char *path, ck_error *err)
+{
+	return hf_add_arch_file(&job.request, path, err);
+}
 
 static const cli_option options[] = {
-	{ .name = "list", .help = "name the supported architectures", .flag = &list },
+	{ .name = "mmproj",
+	  .help = "convert the vision or audio projector, not the language model",
+	  .flag = &job.request.projector },
+	{ .name = "mtp",
+	  .help = "write only the multi-token prediction layers, as a draft model",
+	  .flag = &job.request.mtp_only },
+	{ .name = "no-mtp", .help = "leave the multi-token prediction layers out", .flag = &job.request.no_mtp },
 	{ .name = "pre",
 	  .arg = "NAME",
 	  .help = "use llama.cpp's pre-tokenizer NAME instead of identifying it",
-	  .text = &pre,
+	  .text = &job.request.pre,
 	  .words = CLI_CHOICES },
+	{ .name = "arch-file",
+	  .arg = "FILE",
+	  .help = "read an architecture file, which comes before those built in",
+	  .take = take_arch_file,
+	  .words = CLI_FILES },
+	{ .name = "explain",
+	  .help = "show which line of an architecture file takes each setting and tensor",
+	  .flag = &job.request.explain },
+	{ .name = "list", .help = "name the supported architectures, or with --mmproj the projectors", .flag = &list },
 	{ 0 },
 };
 
 static int take_operands(char **operands, int count, ck_error *err)
 {
+	hf_request *request = &job.request;
+	reports = list || request->explain;
+	if (request->mtp_only && request->no_mtp)
+		return ck_fail_usage(err, "--mtp and --no-mtp exclude each other");
 	if (list)
 		return count ? ck_fail_usage(err, "--list takes no operands") : 0;
 	if (!count)
 		return ck_fail_usage(err, "needs a model folder");
-	folder = operands[0];
-	weights = (const char *const *)operands + 1;
-	weight_count = (size_t)count - 1;
+	request->folder = operands[0];
+	request->weights = (const char *const *)operands + 1;
+	request->weight_count = (size_t)count - 1;
 	return count;
-}
-
-static int list_architectures(ck_model *model, FILE *out, ck_error *err)
-{
-	(void)model, (void)err;
-	const hf_architecture *known;
-	for (size_t i = 0; (known = hf_architecture_at(i)); i++)
-		(void)fprintf(out, "%s\t%s\t%s\n", known->name, known->type, known->models);
-	return 0;
-}
-
-/* Another order would make the runner keep most of the model in a temporary file. */
-static bool weights_come_in_order(void)
-{
-	struct stat status;
-	if (!weight_count)
-		return false;
-	int found = strcmp(weights[0], "-") == 0 ? fstat(STDIN_FILENO, &status) : stat(weights[0], &status);
-	return found == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
-}
-
-static void add_tokenizer(hf_job *job)
-{
-	hf_tokenizer_request request = {
-		.folder = job->folder,
-		.config = job->config,
-		.wrapper = job->wrapper,
-		.architecture = job->architecture->name,
-		.rows = job->size[HF_VOCAB],
-		.pre = pre,
-	};
-	hf_check(job, hf_add_tokenizer(ck_model_meta(job->model), &request, job->err));
-}
-
-static void run(hf_job *job, hf_step *const *steps)
-{
-	for (; *steps && !job->failed; steps++)
-		(*steps)(job);
-}
-
-static void load_weights(hf_job *job)
-{
-	hf_load_weights(job, weights, weight_count);
-}
-
-static void carry_own_settings(hf_job *job)
-{
-	run(job, job->architecture->steps);
-}
-
-static void install_outputs(hf_job *job)
-{
-	hf_install_outputs(job, weights_come_in_order());
 }
 
 static int convert(ck_model *model, ck_error *err)
 {
-	/* The tokenizer's files take much memory for a moment, so they come before the many tensors of the experts. */
-	static hf_step *const steps[] = {
-		hf_open_config,      load_weights,
-		hf_describe,         hf_carry_sampling,
-		hf_carry_sizes,      carry_own_settings,
-		hf_carry_pooling,    hf_index_inputs,
-		hf_map_embedding,    add_tokenizer,
-		hf_map_weights,      install_outputs,
-		hf_describe_tensors, NULL,
-	};
-	struct stat status = { 0 };
-	if (list)
-		return 0;
-	if (strcmp(folder, "-") != 0 && stat(folder, &status) < 0)
-		return ck_fail_errno(err, "%s", folder);
-	if (!S_ISDIR(status.st_mode))
-		return ck_fail(err, "%s: not a folder; give the one that holds config.json, then any other weights",
-		               folder);
-	hf_job job = { .model = model, .err = err, .folder = folder };
-	run(&job, steps);
-	ck_buffer_free(&job.outputs);
-	ck_arena_free(&job.arena);
+	return list ? 0 : hf_convert(&job, model, err);
+}
+
+static int report(ck_model *model, FILE *out, ck_error *err)
+{
+	job.model = model;
+	job.err = err;
+	(list ? hf_print_families : hf_print_explanation)(&job, out);
 	return job.failed ? -1 : 0;
 }
 
@@ -126,8 +77,10 @@ static const cli_program program = {
 		"Before anything is written, each tensor is checked against config.json. A missing or unknown "
 		"tensor, or a setting that llama.cpp would ignore, is an error.\n\n"
 		"--list prints llama.cpp's name for each architecture, config.json's model_type, and some of its "
-		"models.",
+		"models. --explain prints the kind, name, value and line of each setting, default, key and tensor; "
+		"the line is 'none' if nothing takes it.",
 	.example = "ck-hf Qwen3-8B/ | ck-cast q4_k_m | ck-pack-gguf -o qwen3.gguf\n"
+		   "ck-hf --mmproj gemma-3-4b-it/ | ck-cast f16 | ck-pack-gguf -o mmproj.gguf\n"
 		   "ck-lora --adapter tuned/ base/ | ck-hf base/ - | ck-cast q8_0 | ck-pack-gguf -o tuned.gguf",
 	.options = options,
 	.traits = CLI_COMPUTES | CLI_PARTS | CLI_OWN_INPUTS,
@@ -135,11 +88,13 @@ static const cli_program program = {
 	.take_operands = take_operands,
 	.edit = convert,
 	.format = "stream",
-	.report = list_architectures,
-	.report_if = &list,
+	.report = report,
+	.report_if = &reports,
 };
 
 int main(int argc, char **argv)
 {
-	return cli_main(argc, argv, &program);
+	int status = cli_main(argc, argv, &program);
+	hf_job_free(&job);
+	return status;
 }

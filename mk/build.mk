@@ -49,6 +49,12 @@ $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(brief)$(CC) $(CK_CPPFLAGS) $(CPPFLAGS) $(CK_CFLAGS) $(WARNINGS) $(CFLAGS) $(call isa_flags,$<) -MMD -MP -c -o $@ $<
 
+# The folders are prerequisites too, so that removing a file counts.
+ARCH_FILES := $(sort $(wildcard lib/llama/arch/*/*.arch))
+$(BUILD)/arch_files.c: mk/embed.awk $(ARCH_FILES) $(sort $(dir $(ARCH_FILES)))
+	@mkdir -p $(@D)
+	$(brief)awk -f mk/embed.awk $(ARCH_FILES) >$@
+
 $(LIBCK): $(call objects,$(LIB_SOURCES))
 	@mkdir -p $(@D)
 	$(brief)$(CC) -shared -Wl,-soname,$(@F) -Wl,-Bsymbolic $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ $(CK_LIBS)
@@ -58,7 +64,7 @@ $(BUILD)/lib/libck.so: $(LIBCK)
 
 $(LIBCK_STATIC): $(call objects,$(LIB_SOURCES))
 $(SUPPORT): $(call objects,$(SUPPORT_SOURCES))
-$(LLAMA): $(call objects,$(LLAMA_SOURCES))
+$(LLAMA): $(call objects,$(LLAMA_SOURCES) $(BUILD)/arch_files.c)
 $(LIBCK_STATIC) $(SUPPORT) $(LLAMA):
 	@mkdir -p $(@D)
 	$(brief)rm -f $@ && $(AR) qcs $@ $^

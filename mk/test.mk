@@ -14,6 +14,13 @@ $(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(LLAMA) $(LIBCK_ST
 	@mkdir -p $(@D)
 	$(brief)$(CC) $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ $(CK_LIBS)
 
+# Programs that tests run.
+TEST_TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/tools/%,$(sort $(wildcard tests/tools/*.c)))
+$(TEST_TOOLS): $(BUILD)/tests/tools/%: $(BUILD)/obj/tests/tools/%.o $(LIBCK_STATIC)
+	@mkdir -p $(@D)
+	$(brief)$(CC) $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ $(CK_LIBS)
+test test-peers bench: $(TEST_TOOLS)
+
 # The kernels with nothing hidden, for checks and benchmarks that call a kernel through ctypes.
 INTERNALS := $(BUILD)/tests/libckinternal.so
 $(BUILD)/obj/visible/%.o: %.c

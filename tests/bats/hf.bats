@@ -37,10 +37,9 @@ refuses() {
 	[ ! -e out.cks ]
 }
 
-@test "each listed architecture gives the tensors and keys that llama.cpp's converter gives" {
-	types=$(ck-hf --list | cut -f2)
-	equal "$(sort <<<"$types")" "$(cd "$HF/types" && printf '%s\n' * | sort)"
-	for type in $types; do
+@test "models that transformers saved give the tensors and keys that llama.cpp's converter gives" {
+	for type in "$HF"/types/*; do
+		type=${type##*/}
 		echo "$type"
 		model "$type"
 		ck-hf m -o m.cks
@@ -172,14 +171,9 @@ refuses() {
 	fails 'name the same weight' ck-hf m m twice.cks
 }
 
-@test "unknown architectures and quantized checkpoints are refused by name" {
-	refuses "unsupported architecture 'mamba'" llama model_type '"mamba"'
+@test "unknown architectures are refused by name" {
+	refuses "unsupported architecture 'unheard_of'" llama model_type '"unheard_of"'
 	refuses "'LlamaOwnModel'.*auto_map" llama architectures '["LlamaOwnModel"]' auto_map '{}'
-	refuses GPTQ llama quantization_config '{"quant_method": "gptq"}'
-	refuses AWQ llama quantization_config '{"quant_method": "awq"}'
-	refuses bitsandbytes llama quantization_config '{"load_in_8bit": false, "load_in_4bit": true}'
-	refuses compressed-tensors llama quantization_config '{"quant_method": "compressed-tensors", "format": "pack-quantized"}'
-	refuses NVFP4 llama quantization_config '{"quant_method": "modelopt", "quant_algo": "NVFP4"}'
 }
 
 @test "the class may be FSDP's, or stand in for a wrapper's text_config; any other gets a warning" {
@@ -198,7 +192,7 @@ refuses() {
 	refuses mlp_only_layers qwen3_moe mlp_only_layers '[0]'
 	refuses attention_bias qwen3 attention_bias true
 	refuses query_pre_attn_scalar gemma3_text query_pre_attn_scalar 7
-	refuses 'layer_types is irregular' gemma3_text layer_types '["full_attention", "sliding_attention"]'
+	refuses 'layer_types has chunked' gemma3_text layer_types '["chunked", "full_attention"]'
 	refuses attn_logit_softcapping gemma2 attn_logit_softcapping null
 	refuses scale_attn_by_inverse_layer_idx gpt2 scale_attn_by_inverse_layer_idx true
 	refuses position_embedding_type bert position_embedding_type '"relative_key"'

@@ -1,5 +1,5 @@
-/* Fuzzes what ck-hf reads besides weights and tokenizers. The input is each of a folder's files at once. */
-#include <stdio.h>
+/* Fuzzes what ck-hf reads besides weights and tokenizers. An input that starts with "model" is an architecture file,
+ * which is run on a small Llama. Any other is each of a folder's files at once. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -36,33 +36,32 @@ static void fill_folder(const uint8_t *data, size_t size)
 	made = true;
 }
 
-/* Goes on after a failure, so that an input need suit only one of the files. */
-static void attempt(hf_job *job, hf_step *step)
+static void convert(const char *model_folder, const char *arch_file, bool explain)
 {
-	job->failed = false;
-	step(job);
+	ck_error err;
+	hf_job job = { .request = { .folder = model_folder, .explain = explain } };
+	if (arch_file)
+		ck_put(&job.request.arch_files, (const void *)&arch_file, sizeof arch_file);
+	ck_model *model = ck_model_new(&err);
+	if (hf_convert(&job, model, &err) == 0 && explain)
+		hf_print_explanation(&job, stdout);
+	if (!arch_file) { /* so that an input need suit only one of the files */
+		job.failed = false;
+		job.architecture = "llama";
+		hf_describe(&job);
+		job.failed = false;
+		hf_carry_sampling(&job);
+	}
+	ck_model_close(model);
+	hf_job_free(&job);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	ck_error err;
-	hf_job job = { .model = ck_model_new(&err), .err = &err, .folder = folder };
 	fill_folder(data, size);
-	hf_open_config(&job);
-	if (!job.failed)
-		hf_carry_sizes(&job);
-	for (size_t i = 0; !job.failed && job.architecture->steps[i]; i++)
-		job.architecture->steps[i](&job);
-	if (!job.failed)
-		hf_index_inputs(&job);
-	if (!job.failed)
-		hf_map_embedding(&job);
-	job.architecture = hf_architecture_at(0);
-	attempt(&job, hf_describe);
-	attempt(&job, hf_carry_sampling);
-	attempt(&job, hf_carry_pooling);
-	ck_buffer_free(&job.outputs);
-	ck_arena_free(&job.arena);
-	ck_model_close(job.model);
+	if (size >= strlen("model") && memcmp(data, "model", strlen("model")) == 0)
+		convert("tests/fixtures/hf/llama", path_of(names[0]), size % 2);
+	else
+		convert(folder, NULL, true);
 	return 0;
 }

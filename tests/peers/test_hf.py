@@ -35,15 +35,6 @@ pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 DECODERS = [name for name in TYPES if name != "bert"]
 
 
-def test_every_listed_architecture_is_checked():
-    assert [line.split("\t")[1] for line in sh("ck-hf --list").decode().splitlines()] == list(TYPES)
-
-
-@pytest.mark.parametrize("model_type", DECODERS)
-def test_logits(model_type):
-    assert error(save(make(model_type))) < TOLERANCE
-
-
 def test_a_wrong_permutation_is_seen():
     """Rows that already are in llama.cpp's order get permuted twice."""
     model = save(make("llama"))

@@ -94,8 +94,8 @@ static void put_card(hf_job *job)
 
 void hf_describe(hf_job *job)
 {
-	put_word(job, "general.architecture", job->architecture->name);
-	put_word(job, "general.type", "model");
+	put_word(job, "general.architecture", job->architecture);
+	put_word(job, "general.type", job->request.projector ? "mmproj" : "model");
 	if (!job->failed)
 		put_folder_name(job);
 	put_card(job);

@@ -1,6 +1,7 @@
 /* Loads the weights. */
-#include <string.h>
+#include <dirent.h>
 
+#include "base/text.h"
 #include "cli/cli.h"
 #include "folder.h"
 #include "job.h"
@@ -32,18 +33,45 @@ static const char *own_weights(hf_job *job)
 	return single ? single : job->folder;
 }
 
-/* What the checkpoint's files say of themselves, such as "format", is not true of the result. */
-static void clear(ck_meta *meta)
+/* The files that ck-lora sends along stay, for the tokenizer to take. */
+void hf_clear_metadata(ck_meta *meta)
 {
-	for (size_t count = ck_meta_count(meta); count; count--)
-		ck_meta_remove(meta, ck_meta_key(meta, count - 1));
+	for (size_t i = ck_meta_count(meta); i--;)
+		if (!ck_starts_with(ck_meta_key(meta, i), "ck.file."))
+			ck_meta_remove(meta, ck_meta_key(meta, i));
 }
 
 void hf_load_weights(hf_job *job, const char *const *paths, size_t count)
 {
 	const char *own = count ? NULL : own_weights(job);
 	if (!job->failed)
-		hf_check(job, ck_model_load(job->model, own ? &own : paths, own ? 1 : count, job->err));
-	job->untied = ck_meta_get(ck_model_meta(job->model), "ck.untied_head").type != CK_VALUE_NONE;
-	clear(ck_model_meta(job->model));
+		hf_check(job, ck_model_load(job->checkpoint, own ? &own : paths, own ? 1 : count, job->err));
+	hf_unpack(job);
+	job->untied = ck_meta_get(ck_model_meta(job->checkpoint), "ck.untied_head").type != CK_VALUE_NONE;
+	hf_clear_metadata(ck_model_meta(job->checkpoint));
+}
+
+bool hf_folder_has_weights(const char *folder)
+{
+	bool found = false;
+	DIR *listing = opendir(folder);
+	for (const struct dirent *entry; listing && !found && (entry = readdir(listing));)
+		found = cli_matches("*.safetensors", entry->d_name) || cli_matches("*model*.bin", entry->d_name) ||
+		        cli_matches("consolidated*.pth", entry->d_name);
+	if (listing)
+		closedir(listing);
+	return found;
+}
+
+void hf_open_beside(hf_job *job)
+{
+	hf_identify(job);
+	job->weightless |= !hf_folder_has_weights(job->folder);
+	if (job->failed || job->weightless)
+		return;
+	job->failed = !(job->checkpoint = ck_model_new_child(job->model, job->err));
+	if (job->failed)
+		return;
+	ck_model_set_key(job->checkpoint, NULL);
+	hf_load_weights(job, NULL, 0);
 }

@@ -1,61 +1,100 @@
-/* Tells which architecture config.json describes, and whether llama.cpp runs that as it is set up. */
-#include <stdio.h>
-#include <string.h>
+/* Tells from config.json which architecture file describes the model. */
 #include <strings.h>
 
 #include "base/text.h"
 #include "cli/cli.h"
-#include "job.h"
+#include "llama/engine/engine.h"
 
-/* Multimodal models that run their language model unchanged, and its type where text_config names none. */
-static const struct {
-	const char *types, *text_type;
-} wrappers[] = {
-	{ "gemma3", "gemma3_text" },
-	{ "qwen3_5", "qwen3_5_text" },
-	{ "qwen3_5_moe", "qwen3_5_moe_text" },
-	{ "mistral3", "mistral" },
-	{ "llava llava_next llava_next_video idefics3 smolvlm voxtral", "llama" },
-	{ "llava_onevision internvl qwen2_audio", "qwen2" },
-};
+/* Mistral's own format has no model_type, so a `model` line names the file instead. */
+#define PARAMS "params.json"
 
 const char *hf_class_name(const hf_job *job)
 {
 	return ck_json_string(ck_json_next(ck_json_get(job->config, "architectures"), NULL), NULL);
 }
 
-/* "Qwen2ForCausalLM" is of the class Qwen2, and "Qwen2MoeForCausalLM" is not. FSDP prefixes the classes it wraps. */
-static bool is_of_class(const char *name, const hf_architecture *architecture)
+static bool next_line(hf_job *job, arch_line_kind kind, const char *mention, const arch_line **line)
 {
-	size_t size = strlen(architecture->class);
-	name += ck_starts_with(name, "FSDP") ? strlen("FSDP") : 0;
-	return strncasecmp(name, architecture->class, size) == 0 &&
-	       (ck_starts_with(name + size, "For") || hf_is_among(name + size, "Model TextModel LMHeadModel"));
+	if (!job->failed)
+		hf_check(job, arch_next_line(&job->library, kind, mention, line, job->err));
+	return *line && !job->failed;
 }
 
-/* Lifts text_config out of a wrapper, and returns the type of the language model; NULL if only its class tells. */
+/* The first line of that kind that lists the type; NULL if there is none. */
+static const arch_line *line_for(hf_job *job, arch_line_kind kind, const char *type)
+{
+	for (const arch_line *line = NULL; type && next_line(job, kind, type, &line);)
+		for (const arch_node *word = line->items; word; word = kind == ARCH_WRAPPER ? word->next : NULL)
+			if (strcmp(word->text, type) == 0)
+				return line;
+	return NULL;
+}
+
+typedef enum fit { OTHER_CLASS, OF_CLASS, SAME_CLASS } fit;
+
+/* "Qwen2ForCausalLM" is of the class Qwen2, and "Qwen2MoeForCausalLM" is not. FSDP prefixes the classes it wraps. */
+static fit class_fit(const char *name, const arch_line *model)
+{
+	const char *class = model->items->next->text;
+	if (!name)
+		return OTHER_CLASS;
+	name += ck_starts_with(name, "FSDP") ? strlen("FSDP") : 0;
+	if (strncasecmp(name, class, strlen(class)) != 0)
+		return OTHER_CLASS;
+	name += strlen(class);
+	if (!*name)
+		return SAME_CLASS;
+	return ck_starts_with(name, "For") || hf_is_among(name, "Model TextModel LMHeadModel EncoderModel")
+	               ? OF_CLASS
+	               : OTHER_CLASS;
+}
+
+/* Of the lines for the type, the first whose class fits best. Without a type, the class must fit. */
+static const arch_line *find_model(hf_job *job, const char *type, const char *class)
+{
+	const arch_line *best = NULL;
+	for (const arch_line *line = NULL; next_line(job, ARCH_MODEL, type ? type : "", &line);) {
+		bool suits = type ? strcmp(line->items->text, type) == 0 : class_fit(class, line) != OTHER_CLASS;
+		if (suits && (!best || class_fit(class, line) > class_fit(class, best)))
+			best = line;
+	}
+	return best;
+}
+
+static const ck_json *follow(hf_job *job, const ck_json *object, const char *path)
+{
+	for (size_t size; *path; path += size + (path[size] == '.'))
+		object = hf_member(object, hf_print(job, "%.*s", (int)(size = strcspn(path, ".")), path));
+	return object;
+}
+
+/* Lifts the language model's settings out of a wrapper, and returns its type; NULL if only its class tells. */
 static const char *unwrap(hf_job *job, const char *type)
 {
-	const ck_json *inner = hf_member(job->config, "text_config");
-	for (size_t i = 0; type && i < CK_COUNT(wrappers); i++) {
-		if (!hf_is_among(type, wrappers[i].types))
-			continue;
-		if (!inner && hf_class_name(job) && ck_ends_with(hf_class_name(job), "ForCausalLM"))
-			return NULL;
-		if (ck_json_type_of(inner) != CK_JSON_OBJECT)
-			hf_refuse(job, "a %s needs the object text_config", type);
-		job->wrapper = job->config;
-		job->config = inner;
-		return hf_text(inner, "model_type", wrappers[i].text_type);
-	}
-	return type;
+	const arch_line *wrapper = line_for(job, ARCH_WRAPPER, type);
+	if (!wrapper)
+		return type;
+	const ck_json *inner = follow(job, job->config, wrapper->name);
+	if (!inner && line_for(job, ARCH_MODEL, type))
+		return type;
+	if (!inner && hf_class_name(job) && ck_ends_with(hf_class_name(job), "ForCausalLM"))
+		return NULL;
+	if (ck_json_type_of(inner) != CK_JSON_OBJECT)
+		hf_refuse(job, "a %s needs the object %s", type, wrapper->name);
+	job->wrapper = job->config;
+	job->config = inner;
+	const arch_line *usual = wrapper->file->lines;
+	while (usual && usual->kind != ARCH_MODEL)
+		usual = usual->next;
+	const char *stated = hf_text(inner, "model_type", "");
+	return *stated ? stated : usual ? usual->items->text : NULL;
 }
 
 /* Another class may compute anything from the same tensors. transformers runs it only if the folder has its code. */
 static void check_class(hf_job *job, const char *class)
 {
-	const char *usual = job->architecture->class;
-	if (!class || is_of_class(class, job->architecture))
+	const char *usual = job->family->items->next->text;
+	if (!class || class_fit(class, job->family) != OTHER_CLASS)
 		return;
 	if (hf_member(job->config, "auto_map"))
 		hf_refuse(job, "unsupported architecture '%s': it is the folder's own code (auto_map), not %s's", class,
@@ -65,79 +104,74 @@ static void check_class(hf_job *job, const char *class)
 		         class, usual);
 }
 
-static void pick_architecture(hf_job *job)
+static void pick_model(hf_job *job, const char *outer_type)
 {
-	const char *type = unwrap(job, hf_text(job->config, "model_type", NULL)), *class = hf_class_name(job);
-	const hf_architecture *known;
-	if (!type && !class) {
+	const char *type = unwrap(job, outer_type), *class = hf_class_name(job);
+	if (!type && !class)
 		hf_refuse(job, "has neither model_type nor architectures");
-		return;
-	}
-	for (size_t i = 0; (known = hf_architecture_at(i)); i++)
-		if (type ? strcmp(type, known->type) == 0 : is_of_class(class, known))
-			break;
-	job->architecture = known;
-	if (!known && type && class)
-		hf_refuse(job, "unsupported architecture '%s' (%s); ck-hf --list names the supported", type, class);
-	else if (!known)
-		hf_refuse(job, "unsupported architecture '%s'; ck-hf --list names the supported", type ? type : class);
-	else
+	job->family = find_model(job, type, class);
+	if (job->family)
 		check_class(job, class);
+	else if (type && class)
+		hf_refuse(job, "unsupported architecture '%s' (%s); ck-hf --list names the supported", type, class);
+	else
+		hf_refuse(job, "unsupported architecture '%s'; ck-hf --list names the supported", type ? type : class);
 }
 
-static const char *as_word(const ck_json *value, char number_text[static 32])
+static const char *outer_type(const hf_job *job)
 {
-	double number = 0;
-	if (ck_json_type_of(value) == CK_JSON_STRING)
-		return ck_json_string(value, NULL);
-	if (ck_json_type_of(value) == CK_JSON_BOOL)
-		return hf_is_true(value) ? "true" : "false";
-	if (ck_json_float(value, &number)) {
-		(void)snprintf(number_text, 32, "%g", number);
-		return number_text;
-	}
-	return !value ? "null" : ck_json_count(value) ? "[...]" : "[]";
+	bool is_params = ck_ends_with(job->config_path, "/" PARAMS);
+	return is_params ? PARAMS : hf_text(job->wrapper ? job->wrapper : job->config, "model_type", NULL);
 }
 
-static void check_fixed(hf_job *job)
+bool hf_has_projector(hf_job *job)
 {
-	if (ck_json_count(hf_member(job->config, "per_layer_config")))
-		hf_refuse(job, "has per_layer_config, but llama.cpp gives every layer of %s the same settings",
-		          job->architecture->name);
-	for (const hf_fixed *fixed = job->architecture->fixed; fixed->key; fixed++) {
-		char number_text[32];
-		const char *word = as_word(hf_setting(job, fixed->key), number_text);
-		bool stated = ck_json_get(job->config, fixed->key) || ck_json_get(job->defaults, fixed->key);
-		const char *quote = ck_json_string(hf_setting(job, fixed->key), NULL) ? "'" : "";
-		if (stated && !hf_is_among(word, fixed->values))
-			hf_refuse(job, "%s is %s%s%s, but llama.cpp runs %s only with %.*s", fixed->key, quote, word,
-			          quote, job->architecture->name, (int)strcspn(fixed->values, " "), fixed->values);
-	}
+	return line_for(job, ARCH_PROJECTOR, outer_type(job));
 }
 
-static void load_defaults(hf_job *job)
+static void open_config(hf_job *job)
 {
-	size_t size = strlen(job->architecture->defaults);
-	char *text = ck_copy(&job->arena, job->architecture->defaults, size, job->err);
-	job->defaults = text ? ck_json_parse(&job->arena, text, size, CK_JSON_STRICT, job->err) : NULL;
-	job->failed = !job->defaults;
-}
-
-void hf_open_config(hf_job *job)
-{
-	if (!(job->config_path = hf_find_file(job, "config.json"))) {
-		bool adapter = hf_find_file(job, "adapter_config.json");
+	const char *path = hf_find_file(job, "config.json");
+	if (!path && !(path = hf_find_file(job, PARAMS)))
 		hf_fail(job, job->folder, "has no config.json%s",
-		        adapter ? ": it is an adapter, which ck-lora merges into its base" : "");
+		        hf_find_file(job, "adapter_config.json")
+		                ? ": it is an adapter, which ck-lora merges into its base"
+		                : "");
+	job->config_path = path ? path : job->folder;
+	job->config = hf_load_json(job, path);
+}
+
+void hf_identify(hf_job *job)
+{
+	open_config(job);
+	if (job->failed)
 		return;
+	const char *type = outer_type(job);
+	if (!job->request.projector)
+		pick_model(job, type);
+	else if (!(job->family = line_for(job, ARCH_PROJECTOR, type)))
+		hf_refuse(job, "no projector is known for '%s'; ck-hf --mmproj --list names the supported",
+		          type ? type : "a model without a model_type");
+	if (!job->failed)
+		job->architecture = job->family->items->next->next->text;
+}
+
+void hf_print_families(hf_job *job, FILE *out)
+{
+	ck_buffer rows = { 0 };
+	hf_open_library(job);
+	for (const arch_line *line = NULL;
+	     next_line(job, job->request.projector ? ARCH_PROJECTOR : ARCH_MODEL, "", &line);) {
+		const arch_node *type = line->items, *name = type->next->next;
+		const char *fields[] = { name->text, type->text, name->next->text };
+		for (size_t i = 0; i < CK_COUNT(fields); i++) {
+			ck_put_printable(&rows, fields[i], strlen(fields[i]));
+			ck_put_text(&rows, i + 1 < CK_COUNT(fields) ? "\t" : "\n");
+		}
 	}
-	if (!(job->config = hf_load_json(job, job->config_path)))
-		return;
-	pick_architecture(job);
-	hf_check_quantization(job, job->wrapper);
-	hf_check_quantization(job, job->config);
+	for (size_t i = 0; i < job->library.count && !job->failed; i++)
+		hf_check(job, hf_check_file(&job->library, &job->library.files[i], job->err));
 	if (!job->failed)
-		load_defaults(job);
-	if (!job->failed)
-		check_fixed(job);
+		(void)fputs(ck_buffer_text(&rows), out);
+	ck_buffer_free(&rows);
 }

@@ -1,260 +1,236 @@
 #include "inputs.h"
 
-#include <inttypes.h>
-#include <string.h>
-
 #include "base/text.h"
 #include "cli/cli.h"
+#include "llama/engine/engine.h"
 
-struct hf_input {
-	const ck_tensor *tensor;
-	const char *name;
-	bool used;
-};
+enum { MAX_SPELLINGS = 128, MAX_ASIDE = 1024, MAX_GROWTH = 4096 };
 
-/* What transformers' classes, PEFT, TRL and DataParallel put before a name. */
-static const char *const prefixes[] = { "model.", "language_model.", "text_model.",       "transformer.",
-	                                "bert.",  "base_model.",     "pretrained_model.", "module." };
-
-/* What torch.compile, FSDP and activation checkpointing put anywhere in one. */
-static const char *const wrappings[] = { "_orig_mod.", "_fsdp_wrapped_module.", "_checkpoint_wrapped_module." };
-
-static const struct {
+typedef struct spelling {
 	const char *old, *now;
-} spellings[] = {
-	{ ".block_sparse_moe.", ".mlp." },
-	{ ".w1.", ".gate_proj." },
-	{ ".w2.", ".down_proj." },
-	{ ".w3.", ".up_proj." },
-	{ "LayerNorm.gamma", "LayerNorm.weight" },
-	{ "LayerNorm.beta", "LayerNorm.bias" },
-};
+	bool used; /* by the checkpoint */
+} spelling;
 
-/* Buffers that follow from the settings, and the scales of FP8 activations and caches. */
-static const char *const needless[] = {
-	"*rotary_emb.inv_freq",
-	"h.*.attn.bias",
-	"h.*.attn.masked_bias",
-	"embeddings.position_ids",
-	"embeddings.token_type_ids",
-	"*input_scale",
-	"*.input_scale_ub",
-	"*activation_scale",
-	"*.k_scale",
-	"*.v_scale",
-	"*.q_scale",
-	"*.kv_scale",
-	"*.prob_scale",
-	"*_proj.output_scale",
-};
+typedef struct aside {
+	const char *glob, *what;
+	const arch_line *line;
+	size_t count;
+} aside;
 
-/* Parts beside the language model, by the first word of their names. */
-static const struct {
-	const char *word, *what;
-} parts[] = {
-	{ "vision_tower", "vision" },
-	{ "vision_model", "vision" },
-	{ "visual", "vision" },
-	{ "audio_tower", "audio" },
-	{ "multi_modal_projector", "projector" },
-	{ "connector", "projector" },
-	{ "image_newline", "vision" },
-	{ "mtp", "multi-token prediction" },
-	{ "v_head", "value head" },
-	{ "multiple_choice_head", "classification" },
-	{ "pooler", "classification" },
-	{ "cls", "pretraining heads" },
-};
+typedef struct hf_inputs {
+	hf_input *list;
+	size_t count;
+	ck_map places;
+	bool indexed;
+	spelling spellings[MAX_SPELLINGS];
+	aside asides[MAX_ASIDE];
+	size_t spelling_count, aside_count;
+	ck_buffer scratch[2];
+} hf_inputs;
 
-static const char *origin(const hf_inputs *inputs, const ck_tensor *tensor)
+const char *hf_origin_of(const hf_job *job, const ck_tensor *tensor)
 {
-	return ck_tensor_origin(tensor) ? ck_tensor_origin(tensor) : inputs->job->folder;
+	return ck_tensor_origin(tensor) ? ck_tensor_origin(tensor) : job->folder;
 }
 
-/* `name` itself if it has no `old`, or if the job has failed. */
-static const char *replace(hf_job *job, const char *name, const char *old, const char *now)
+/* Replaces every `old`, into whichever scratch buffer does not hold `name`. */
+static const char *replace(hf_inputs *inputs, const char *name, const char *old, const char *now)
 {
-	const char *at = job->failed ? NULL : strstr(name, old);
+	const char *at = strstr(name, old);
 	if (!at)
 		return name;
-	const char *changed =
-		ck_print(&job->arena, job->err, "%.*s%s%s", (int)(at - name), name, now, at + strlen(old));
-	job->failed = !changed;
-	return changed ? changed : name;
+	ck_buffer *out = &inputs->scratch[name == inputs->scratch[0].data];
+	for (out->size = 0; at && out->size < MAX_GROWTH; name = at + strlen(old), at = strstr(name, old)) {
+		ck_put(out, name, (size_t)(at - name));
+		ck_put_text(out, now);
+	}
+	ck_put_text(out, name);
+	return ck_buffer_text(out);
 }
 
-static const char *plain_name(hf_inputs *inputs, const char *name)
+/* Valid until the next call, unless `*changed` is false: then it is the end of `name`. */
+static const char *plain_name(hf_inputs *inputs, const char *name, bool of_checkpoint, bool *changed)
 {
-	enum { MAX_WRAPPINGS = 4 };
-	for (size_t i = 0; i < MAX_WRAPPINGS * CK_COUNT(wrappings); i++)
-		name = replace(inputs->job, name, wrappings[i % CK_COUNT(wrappings)], "");
-	for (size_t i = 0; i < CK_COUNT(prefixes);) {
-		bool found = ck_starts_with(name, prefixes[i]);
-		name += found ? strlen(prefixes[i]) : 0;
-		i = found ? 0 : i + 1;
+	spelling *const end = inputs->spellings + inputs->spelling_count;
+	*changed = false;
+	for (spelling *rule = inputs->spellings; rule < end; rule++) {
+		const char *respelled = rule->now ? replace(inputs, name, rule->old, rule->now) : name;
+		rule->used |= of_checkpoint && respelled != name;
+		*changed |= respelled != name;
+		name = respelled;
 	}
-	for (size_t i = 0; i < CK_COUNT(spellings); i++) {
-		const char *changed = replace(inputs->job, name, spellings[i].old, spellings[i].now);
-		inputs->respelled |= (unsigned)(changed != name) << i;
-		name = changed;
+	for (const spelling *rule = inputs->spellings; rule < end;) {
+		bool found = !rule->now && *name == *rule->old && ck_starts_with(name, rule->old);
+		name += found ? strlen(rule->old) : 0;
+		rule = found ? inputs->spellings : rule + 1;
 	}
 	return name;
 }
 
-static struct hf_input *find(const hf_inputs *inputs, const char *name)
+static const char *kept_plain_name(hf_job *job, const char *name, bool of_checkpoint)
+{
+	bool changed;
+	name = plain_name(job->inputs, name, of_checkpoint, &changed);
+	return changed ? hf_print(job, "%s", name) : name;
+}
+
+static hf_input *find_plain(const hf_inputs *inputs, const char *name)
 {
 	size_t place;
-	return name && ck_map_get(&inputs->places, name, strlen(name), &place) ? &inputs->list[place] : NULL;
+	return ck_map_get(&inputs->places, name, strlen(name), &place) ? &inputs->list[place] : NULL;
 }
 
-static void index_input(hf_inputs *inputs, size_t place)
+static void index_inputs(hf_job *job)
 {
-	hf_job *job = inputs->job;
-	const ck_tensor *tensor = ck_model_tensor(job->model, place);
-	const char *stored = ck_tensor_name(tensor), *name = plain_name(inputs, stored);
-	inputs->list[place] = (struct hf_input){ .tensor = tensor, .name = name };
-	hf_check_unquantized(job, origin(inputs, tensor), tensor);
-	if (strstr(name, ".lora_A."))
-		hf_fail(job, origin(inputs, tensor), "tensor '%s' is of a LoRA adapter, which ck-lora must merge first",
-		        stored);
-	if (find(inputs, name))
-		hf_fail(job, origin(inputs, tensor), "'%s' and '%s' name the same weight",
-		        ck_tensor_name(find(inputs, name)->tensor), stored);
-	if (!job->failed)
-		hf_check(job, ck_map_add(&inputs->places, name, strlen(name), place, job->err));
+	hf_inputs *inputs = job->inputs;
+	inputs->indexed = true;
+	ck_map_free(&inputs->places);
+	if (hf_spend(job, inputs->count / 8))
+		hf_check(job, ck_map_reserve(&inputs->places, inputs->count, job->err));
+	for (size_t place = 0; place < inputs->count && !job->failed; place++) {
+		hf_input *input = &inputs->list[place];
+		const char *stored = ck_tensor_name(input->tensor), *origin = hf_origin_of(job, input->tensor);
+		input->name = kept_plain_name(job, stored, true);
+		if (strstr(stored, ".lora_A."))
+			hf_fail(job, origin, "tensor '%s' is of a LoRA adapter, which ck-lora must merge first",
+			        stored);
+		int added = job->failed
+		                    ? -1
+		                    : ck_map_add(&inputs->places, input->name, strlen(input->name), place, job->err);
+		hf_check(job, added);
+		if (!added)
+			hf_fail(job, origin, "'%s' and '%s' name the same weight",
+			        ck_tensor_name(find_plain(inputs, input->name)->tensor), stored);
+	}
 }
 
-static void free_places(void *inputs)
+static void free_inputs(void *context)
 {
-	ck_map_free(&((hf_inputs *)inputs)->places);
+	hf_inputs *inputs = context;
+	ck_map_free(&inputs->places);
+	ck_buffer_free(&inputs->scratch[0]);
+	ck_buffer_free(&inputs->scratch[1]);
 }
 
-void hf_index_inputs(hf_job *job)
+void hf_open_inputs(hf_job *job)
 {
-	hf_inputs *inputs = job->inputs = ck_alloc(&job->arena, 1, sizeof *inputs, job->err);
-	job->failed = !inputs || ck_arena_defer(&job->arena, free_places, inputs, job->err) < 0;
-	if (job->failed)
+	hf_inputs *inputs = job->inputs = hf_alloc(job, 1, sizeof *inputs);
+	if (!inputs)
 		return;
-	*inputs = (hf_inputs){ .job = job, .count = ck_model_count(job->model) };
-	inputs->list = ck_alloc(&job->arena, inputs->count + 1, sizeof *inputs->list, job->err);
-	job->failed |= !inputs->list;
+	hf_check(job, ck_arena_defer(&job->arena, free_inputs, inputs, job->err));
+	inputs->count = job->weightless ? 0 : ck_model_count(job->checkpoint);
+	inputs->list = hf_alloc(job, inputs->count, sizeof *inputs->list);
 	for (size_t i = 0; i < inputs->count && !job->failed; i++)
-		index_input(inputs, i);
+		inputs->list[i].tensor = ck_model_tensor(job->checkpoint, i);
 }
 
-const ck_tensor *hf_find_input(const hf_inputs *inputs, const char *name)
+void hf_respell(hf_job *job, const char *old, const char *now)
 {
-	const struct hf_input *input = find(inputs, name);
-	return input ? input->tensor : NULL;
-}
-
-static const char *shape_text(ck_buffer *text, size_t rank, const uint64_t *shape)
-{
-	for (size_t i = 0; i < rank; i++)
-		ck_put_format(text, "%s%" PRIu64, i ? ", " : "", shape[i]);
-	return ck_buffer_text(text);
-}
-
-static void check_shape(hf_inputs *inputs, const ck_tensor *tensor, size_t rank, const uint64_t *shape)
-{
-	if (ck_tensor_rank(tensor) == rank && memcmp(ck_tensor_shape(tensor), shape, rank * sizeof *shape) == 0)
-		return;
-	ck_buffer has = { 0 }, wants = { 0 };
-	hf_fail(inputs->job, origin(inputs, tensor), "tensor '%s' has shape [%s], but config.json implies [%s]",
-	        ck_tensor_name(tensor), shape_text(&has, ck_tensor_rank(tensor), ck_tensor_shape(tensor)),
-	        shape_text(&wants, rank, shape));
-	ck_buffer_free(&has);
-	ck_buffer_free(&wants);
-}
-
-static void use(hf_inputs *inputs, struct hf_input *input)
-{
-	size_t place = (size_t)(input - inputs->list);
-	inputs->latest = ck_max(place, inputs->latest);
-	input->used = true;
-}
-
-/* f32 is the one dtype that holds an FP8 weight times its scale as torch computes it. */
-static const ck_tensor *runnable(hf_inputs *inputs, const ck_tensor *tensor)
-{
-	hf_job *job = inputs->job;
-	ck_dtype dtype = ck_tensor_dtype(tensor);
-	ck_dtype_kind kind = ck_dtype_kind_of(dtype);
-	const ck_tensor *scale = ck_tensor_scale(tensor);
-	struct hf_input *listed = scale ? find(inputs, plain_name(inputs, ck_tensor_name(scale))) : NULL;
-	if (listed)
-		use(inputs, listed);
-	if (kind != CK_KIND_FLOAT && kind != CK_KIND_BLOCK)
-		hf_fail(job, origin(inputs, tensor), "tensor '%s' is %s: integer quantization is not supported",
-		        ck_tensor_name(tensor), ck_dtype_name(dtype));
-	if (job->failed)
-		return NULL;
-	if (dtype != CK_F8_E4M3 && dtype != CK_F8_E5M2 && dtype != CK_F64)
-		return tensor;
-	const ck_tensor *wide = ck_op_cast(job->model, tensor, CK_F32, job->err);
-	job->failed = !wide;
-	return wide;
-}
-
-const ck_tensor *hf_take_input(hf_inputs *inputs, const char *name, size_t rank, const uint64_t *shape)
-{
-	struct hf_input *input = find(inputs, name);
-	if (inputs->job->failed)
-		return NULL;
-	if (!input) {
-		for (size_t i = 0; i < CK_COUNT(spellings); i++)
-			if (inputs->respelled >> i & 1)
-				name = replace(inputs->job, name, spellings[i].now, spellings[i].old);
-		hf_fail(inputs->job, inputs->job->folder, "tensor '%s' is missing, and config.json calls for it", name);
-		return NULL;
-	}
-	use(inputs, input);
-	const ck_tensor *tensor = runnable(inputs, input->tensor);
-	check_shape(inputs, input->tensor, rank, shape);
-	return inputs->job->failed ? NULL : tensor;
-}
-
-void hf_emit(hf_inputs *inputs, int layer, const char *name, const ck_tensor *tensor)
-{
-	hf_add_output(inputs->job, layer, name, tensor, inputs->latest);
-	inputs->latest = 0;
-}
-
-static bool is_needless(const char *name)
-{
-	for (size_t i = 0; i < CK_COUNT(needless); i++)
-		if (cli_matches(needless[i], name))
-			return true;
-	return false;
-}
-
-/* CK_COUNT(parts) if it is of none. */
-static size_t part_of(const char *name)
-{
-	size_t size = strcspn(name, "."), i = 0;
-	while (i < CK_COUNT(parts) && !(strlen(parts[i].word) == size && ck_starts_with(name, parts[i].word)))
-		i++;
-	return i;
-}
-
-void hf_account_for_inputs(hf_inputs *inputs)
-{
-	hf_job *job = inputs->job;
-	size_t left_out[CK_COUNT(parts)] = { 0 };
-	for (size_t i = 0; i < inputs->count && !job->failed; i++) {
-		const struct hf_input *input = &inputs->list[i];
-		if (input->used || is_needless(input->name))
+	hf_inputs *inputs = job->inputs;
+	for (size_t i = 0; i < inputs->spelling_count; i++) {
+		spelling *known = &inputs->spellings[i];
+		if (strcmp(known->old, old) != 0 || !known->now != !now)
 			continue;
-		size_t part = part_of(input->name);
-		if (part < CK_COUNT(parts))
-			left_out[part]++;
-		else
-			hf_fail(job, origin(inputs, input->tensor),
-			        "tensor '%s' has no place in the %s that config.json describes",
-			        ck_tensor_name(input->tensor), job->architecture->name);
+		inputs->indexed &= !now || strcmp(known->now, now) == 0;
+		known->now = now;
+		return;
 	}
-	for (size_t i = 0; i < CK_COUNT(parts) && !job->failed; i++)
-		if (left_out[i])
-			cli_note("left out %s (%s): %zu tensor%s", parts[i].word, parts[i].what, left_out[i],
-			         ck_plural(left_out[i]));
+	if (!*old || inputs->spelling_count == MAX_SPELLINGS)
+		hf_fault(job, "respell and strip take at most %d texts, none of them empty", MAX_SPELLINGS);
+	if (job->failed)
+		return;
+	inputs->spellings[inputs->spelling_count++] = (spelling){ old, now, false };
+	inputs->indexed = false;
+}
+
+void hf_set_aside(hf_job *job, const char *glob, const char *what)
+{
+	hf_inputs *inputs = job->inputs;
+	if (inputs->aside_count == MAX_ASIDE)
+		hf_fault(job, "drop and leave take at most %d names in all", MAX_ASIDE);
+	if (!job->failed)
+		inputs->asides[inputs->aside_count++] = (aside){ glob, what, job->line, 0 };
+}
+
+hf_input *hf_find_input(hf_job *job, const char *name)
+{
+	bool changed;
+	if (!job->failed && !job->inputs->indexed)
+		index_inputs(job);
+	return job->failed ? NULL : find_plain(job->inputs, plain_name(job->inputs, name, false, &changed));
+}
+
+hf_input *hf_find_source(hf_job *job, const char *name, bool quoted)
+{
+	hf_input *input = hf_find_input(job, name);
+	return input || !quoted ? input : hf_find_input(job, hf_print(job, "%s.weight", name));
+}
+
+size_t hf_input_place(const hf_job *job, const hf_input *input)
+{
+	return (size_t)(input - job->inputs->list);
+}
+
+void hf_use_input(hf_job *job, hf_input *input, const char *result)
+{
+	input->used = true;
+	hf_explain(job, "tensor", ck_tensor_name(input->tensor), result, job->line);
+}
+
+/* The name is given as the checkpoint spells its neighbours. */
+void hf_fail_missing(hf_job *job, const char *name)
+{
+	hf_inputs *inputs = job->inputs;
+	name = kept_plain_name(job, name, false);
+	for (const spelling *rule = inputs->spellings + inputs->spelling_count; rule-- > inputs->spellings;)
+		if (rule->used && *rule->now)
+			name = replace(inputs, name, rule->now, rule->old);
+	hf_fail(job, job->folder, "tensor '%s' is missing, and config.json calls for it", name);
+}
+
+static bool covers(const char *glob, const char *name)
+{
+	size_t size = strlen(glob);
+	return strpbrk(glob, "*?[") ? cli_matches(glob, name)
+	                            : strncmp(glob, name, size) == 0 && (!name[size] || name[size] == '.');
+}
+
+/* The latest line counts, so that a family can overrule the common piece. */
+static aside *aside_for(hf_inputs *inputs, const char *name)
+{
+	for (size_t i = inputs->aside_count; i--;)
+		if (covers(inputs->asides[i].glob, name))
+			return &inputs->asides[i];
+	return NULL;
+}
+
+void hf_account_for_inputs(hf_job *job)
+{
+	if (job->failed)
+		return;
+	hf_inputs *inputs = job->inputs;
+	hf_find_input(job, "");
+	for (size_t i = 0; i < inputs->aside_count; i++)
+		inputs->asides[i].glob = kept_plain_name(job, inputs->asides[i].glob, false);
+	for (const hf_input *input = inputs->list; input < inputs->list + inputs->count && !job->failed; input++) {
+		if (input->used)
+			continue;
+		aside *found = aside_for(inputs, input->name);
+		const char *stored = ck_tensor_name(input->tensor);
+		hf_explain(job, "tensor", stored,
+		           !found        ? "NO PLACE"
+		           : found->what ? "left out"
+		                         : "dropped",
+		           found ? found->line : NULL);
+		if (found)
+			found->count++;
+		else if (job->converts)
+			hf_fail(job, hf_origin_of(job, input->tensor),
+			        "tensor '%s' has no place in the %s that config.json describes", stored,
+			        job->architecture);
+	}
+	for (const aside *part = inputs->asides; part < inputs->asides + inputs->aside_count; part++)
+		if (part->count && part->what && job->converts && !job->failed)
+			cli_note("left out %s (%s): %zu tensor%s", part->glob, part->what, part->count,
+			         ck_plural(part->count));
 }

@@ -1,26 +1,34 @@
-/* The checkpoint's tensors, under names that do not depend on what wrapped or saved the model. */
+/* The checkpoint's tensors. A name is looked up in its *plain* form, after every `respell` and `strip`, so that it does
+ * not matter what wrapped or saved the model. */
 #ifndef CK_HF_INPUTS_H
 #define CK_HF_INPUTS_H
 
-#include "base/map.h"
 #include "job.h"
 
-typedef struct hf_inputs {
-	hf_job *job;
-	ck_map places;
-	struct hf_input *list;
-	size_t count;
-	unsigned respelled; /* a bit for each old spelling that the checkpoint uses */
-	size_t latest;      /* the highest place taken since it was last cleared */
-} hf_inputs;
+typedef struct hf_input {
+	const ck_tensor *tensor;
+	const char *name; /* plain */
+	bool used;
+} hf_input;
+
+void hf_open_inputs(hf_job *job);
+/* Without `now`, `old` is a prefix to strip. */
+void hf_respell(hf_job *job, const char *old, const char *now);
+/* Tensors that match, or lie under a name that does, need no line. If `what` is set, a note says that they are left. */
+void hf_set_aside(hf_job *job, const char *glob, const char *what);
 
 /* NULL if there is none. */
-const ck_tensor *hf_find_input(const hf_inputs *inputs, const char *name);
-/* Marks it used, and gives it in a dtype that llama.cpp runs. Fails unless it is there with that shape. */
-const ck_tensor *hf_take_input(hf_inputs *inputs, const char *name, size_t rank, const uint64_t *shape);
-/* Adds an output that is made of the inputs taken since the last. */
-void hf_emit(hf_inputs *inputs, int layer, const char *name, const ck_tensor *tensor);
-/* Fails on an unused tensor that is not known to be needless, and notes the parts of the model left out. */
-void hf_account_for_inputs(hf_inputs *inputs);
+hf_input *hf_find_input(hf_job *job, const char *name);
+/* The same, for a name in a rule: one in quotes may have gained ".weight". */
+hf_input *hf_find_source(hf_job *job, const char *name, bool quoted);
+/* Its place in the checkpoint. */
+size_t hf_input_place(const hf_job *job, const hf_input *input);
+/* `result` is what becomes of it, for --explain. */
+void hf_use_input(hf_job *job, hf_input *input, const char *result);
+/* The file to name in a message. */
+const char *hf_origin_of(const hf_job *job, const ck_tensor *tensor);
+void hf_fail_missing(hf_job *job, const char *name);
+/* Fails on an unused tensor that is not set aside, and notes the parts of the model left out. */
+void hf_account_for_inputs(hf_job *job);
 
 #endif

@@ -1,25 +1,112 @@
 #include "job.h"
 
-#include <string.h>
+#include <sys/stat.h>
 
+#include "cli/cli.h"
 #include "folder.h"
+#include "llama/engine/engine.h"
+
+int hf_add_arch_file(hf_request *request, const char *path, ck_error *err)
+{
+	cli_depends_on(path);
+	ck_put(&request->arch_files, (const void *)&path, sizeof path);
+	return ck_buffer_check(&request->arch_files, err);
+}
+
+void hf_open_library(hf_job *job)
+{
+	const ck_buffer *paths = &job->request.arch_files;
+	size_t count = paths->size / sizeof(char *);
+	if (!job->failed)
+		hf_check(job, arch_open_library(&job->library, &job->arena, (const char *const *)(void *)paths->data,
+		                                count, job->err));
+	for (size_t i = 0; i < count && !job->failed; i++)
+		hf_check(job, hf_check_file(&job->library, &job->library.files[i], job->err));
+}
+
+void hf_start(hf_job *job, ck_model *model, ck_error *err)
+{
+	struct stat status = { 0 };
+	job->model = job->checkpoint = model;
+	job->err = err;
+	job->folder = job->config_path = job->request.folder;
+	if (strcmp(job->folder, "-") != 0 && stat(job->folder, &status) < 0)
+		hf_check(job, ck_fail_errno(err, "%s", job->folder));
+	if (!S_ISDIR(status.st_mode))
+		hf_fail(job, job->folder, "not a folder; give the one that holds config.json, then any other weights");
+	hf_open_library(job);
+}
+
+void hf_job_free(hf_job *job)
+{
+	ck_buffer_free(&job->request.arch_files);
+	ck_buffer_free(&job->outputs);
+	ck_buffer_free(&job->explanation);
+	ck_buffer_free(&job->uses);
+	ck_map_free(&job->made);
+	ck_arena_free(&job->arena);
+}
 
 void hf_check(hf_job *job, int status)
 {
 	job->failed |= status < 0;
 }
 
-void hf_fail(hf_job *job, const char *file, const char *format, ...)
+const ck_tensor *hf_checked(hf_job *job, const ck_tensor *result)
+{
+	job->failed |= !result;
+	return job->failed ? NULL : result;
+}
+
+static CK_PRINTF(4, 0) void fail(hf_job *job, const char *file, bool cites_line, const char *format, va_list args)
 {
 	if (job->failed)
 		return;
+	ck_buffer text = { 0 };
+	ck_put_vformat(&text, format, args);
+	if (job->line && (cites_line || !job->line->file->built_in))
+		ck_put_format(&text, " (%s:%u)", job->line->file->name, job->line->number);
+	hf_check(job, ck_fail(job->err, "%s: %s", file, ck_buffer_text(&text)));
+	ck_buffer_free(&text);
+}
+
+void hf_fail(hf_job *job, const char *file, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	fail(job, file, false, format, args);
+	va_end(args);
+}
+
+void hf_fault(hf_job *job, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	fail(job, job->config_path, true, format, args);
+	va_end(args);
+}
+
+void *hf_alloc(hf_job *job, size_t count, size_t size)
+{
+	void *memory = job->failed ? NULL : ck_alloc(&job->arena, ck_max(count, 1), size, job->err);
+	job->failed = !memory;
+	return memory;
+}
+
+const char *hf_print(hf_job *job, const char *format, ...)
+{
 	ck_buffer text = { 0 };
 	va_list args;
 	va_start(args, format);
 	ck_put_vformat(&text, format, args);
 	va_end(args);
-	hf_check(job, ck_fail(job->err, "%s: %s", file, ck_buffer_text(&text)));
+	const char *whole = ck_buffer_text(&text);
+	const char *copy = job->failed || ck_buffer_check(&text, job->err) < 0
+	                           ? NULL
+	                           : ck_copy(&job->arena, whole, text.size, job->err);
 	ck_buffer_free(&text);
+	job->failed = !copy;
+	return copy ? copy : "";
 }
 
 const char *hf_find_file(hf_job *job, const char *name)
@@ -36,43 +123,4 @@ const ck_json *hf_load_json(hf_job *job, const char *path)
 	const ck_json *root = path ? ck_json_load(&job->arena, path, job->err) : NULL;
 	job->failed |= path && !root;
 	return root;
-}
-
-/* NULL once the job has failed. */
-static const char *full_key(hf_job *job, const char *key)
-{
-	const char *full = job->failed ? NULL : ck_print(&job->arena, job->err, "%s.%s", job->architecture->name, key);
-	job->failed = !full;
-	return full;
-}
-
-void hf_put_uint(hf_job *job, const char *key, uint64_t value)
-{
-	if ((key = full_key(job, key)))
-		hf_check(job, ck_meta_set_uint(ck_model_meta(job->model), key, CK_VALUE_U32, value, job->err));
-}
-
-void hf_put_float(hf_job *job, const char *key, double value)
-{
-	if ((key = full_key(job, key)))
-		hf_check(job, ck_meta_set_float(ck_model_meta(job->model), key, CK_VALUE_F32, value, job->err));
-}
-
-void hf_put_bool(hf_job *job, const char *key, bool value)
-{
-	if ((key = full_key(job, key)))
-		hf_check(job, ck_meta_set_uint(ck_model_meta(job->model), key, CK_VALUE_BOOL, value, job->err));
-}
-
-void hf_put_text(hf_job *job, const char *key, const char *text)
-{
-	if ((key = full_key(job, key)))
-		hf_check(job, ck_meta_set_string(ck_model_meta(job->model), key, text, strlen(text), job->err));
-}
-
-void hf_put_ints(hf_job *job, const char *key, const int32_t *values, size_t count)
-{
-	if ((key = full_key(job, key)))
-		hf_check(job,
-		         ck_meta_set_numbers(ck_model_meta(job->model), key, CK_VALUE_I32, values, count, job->err));
 }

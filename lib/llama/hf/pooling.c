@@ -2,12 +2,12 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "job.h"
+#include "llama/engine/engine.h"
 
 /* The mode's old key, its name in the new one, and llama.cpp's number for it. */
 static const struct {
 	const char *flag, *name;
-	uint64_t number;
+	unsigned number;
 } modes[] = {
 	{ "pooling_mode_mean_tokens", "mean", 1 },
 	{ "pooling_mode_cls_token", "cls", 2 },
@@ -25,8 +25,8 @@ static void carry_mode(hf_job *job, const char *path)
 	for (size_t i = 0; i < CK_COUNT(modes); i++) {
 		if (name ? strcmp(name, modes[i].name) == 0
 		         : flags == 1 && hf_is_true(hf_member(config, modes[i].flag))) {
-			hf_put_uint(job, "pooling_type", modes[i].number);
-			job->pools = true;
+			hf_put_key(job, "pooling_type", NULL, hf_number(modes[i].number));
+			hf_bind(job, "pools", HF_VARIABLE, hf_bool(true));
 			return;
 		}
 	}
@@ -61,6 +61,7 @@ static void carry_module(hf_job *job, const char *list_path, const ck_json *modu
 void hf_carry_pooling(hf_job *job)
 {
 	const char *path = hf_find_file(job, "modules.json");
+	hf_bind(job, "pools", HF_VARIABLE, hf_bool(false));
 	const ck_json *modules = hf_load_json(job, path);
 	if (modules && ck_json_type_of(modules) != CK_JSON_ARRAY)
 		hf_fail(job, path, "must be a list of modules");

@@ -9,6 +9,7 @@ static const struct {
 	{ "top_p", "general.sampling.top_p", CK_VALUE_F32 },
 	{ "min_p", "general.sampling.min_p", CK_VALUE_F32 },
 	{ "temperature", "general.sampling.temp", CK_VALUE_F32 },
+	{ "repetition_penalty", "general.sampling.penalty_repeat", CK_VALUE_F32 },
 };
 
 void hf_carry_sampling(hf_job *job)

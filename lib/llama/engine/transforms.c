@@ -1,0 +1,80 @@
+/* What can follow a | in a rule. */
+#include <math.h>
+
+#include "rule.h"
+
+static const ck_tensor *cast(hf_job *job, const ck_tensor *in, ck_dtype dtype)
+{
+	if (job->failed || ck_tensor_dtype(in) == dtype)
+		return job->failed ? NULL : in;
+	return hf_checked(job, ck_op_cast(job->model, in, dtype, job->err));
+}
+
+const ck_tensor *hf_to_f32(hf_job *job, const ck_tensor *in)
+{
+	return cast(job, in, CK_F32);
+}
+
+static const ck_tensor *to_f32(hf_job *job, const ck_tensor *in, const hf_value *argument)
+{
+	(void)argument;
+	return cast(job, in, CK_F32);
+}
+
+static const ck_tensor *to_f16(hf_job *job, const ck_tensor *in, const hf_value *argument)
+{
+	(void)argument;
+	return cast(job, in, CK_F16);
+}
+
+/* `change` gets the argument as a float, which is how torch applies a Python number to an f32 tensor. */
+static const ck_tensor *map(hf_job *job, const ck_tensor *in, ck_map_fn *change, const hf_value *argument, float unit)
+{
+	float *operand = hf_alloc(job, 1, sizeof *operand);
+	if (operand && (*operand = (float)hf_as_number(job, *argument)) == unit)
+		return job->failed ? NULL : in;
+	return job->failed ? NULL : hf_checked(job, ck_op_map(job->model, in, change, operand, job->err));
+}
+
+/* Defines a transform of each value, x, by the argument, a. With an argument of `unit` the tensor is left as it is. */
+#define ELEMENTWISE(name, formula, unit)                                                                               \
+	static void name##_values(void *context, uint64_t first, size_t count, float *values)                          \
+	{                                                                                                              \
+		const float a = *(const float *)context;                                                               \
+		(void)first, (void)a;                                                                                  \
+		for (size_t i = 0; i < count; i++) {                                                                   \
+			const float x = values[i];                                                                     \
+			values[i] = (formula);                                                                         \
+		}                                                                                                      \
+	}                                                                                                              \
+	static const ck_tensor *name(hf_job *job, const ck_tensor *in, const hf_value *argument)                       \
+	{                                                                                                              \
+		return map(job, in, name##_values, argument, unit);                                                    \
+	}
+
+ELEMENTWISE(add, x + a, 0)
+ELEMENTWISE(subtract, x - a, 0)
+ELEMENTWISE(multiply, (x * a), 1)
+ELEMENTWISE(divide, x / a, 1)
+/* In double precision, so that every C library rounds to the same float. */
+ELEMENTWISE(negated_exp, (float)-exp((double)x), NAN)
+ELEMENTWISE(log_of_negated, (float)log(-(double)x), NAN)
+
+static const hf_transform transforms[] = {
+	{ .name = "f32", .forward = to_f32 },
+	{ .name = "f16", .forward = to_f16, .sets_dtype = true },
+	{ .name = "keep", .sets_dtype = true },
+	{ .name = "again", .one_way = true }, /* a second use of a source, which another line takes back */
+	{ .name = "add", .takes_argument = true, .forward = add, .backward = subtract },
+	{ .name = "multiply", .takes_argument = true, .forward = multiply, .backward = divide },
+	{ .name = "divide", .takes_argument = true, .forward = divide, .backward = multiply },
+	{ .name = "negated_exp", .forward = negated_exp, .backward = log_of_negated },
+};
+
+const hf_transform *hf_find_transform(const char *name)
+{
+	for (size_t i = 0; i < CK_COUNT(transforms); i++)
+		if (strcmp(transforms[i].name, name) == 0)
+			return &transforms[i];
+	return NULL;
+}
