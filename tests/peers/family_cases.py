@@ -39,7 +39,7 @@ class Family:
     name: str
     # Writes a model into the folder given. Its JSON files are kept, and its tensors' names and shapes.
     save: Callable
-    # Takes the folder, whose values are now the record's, and ck-hf's result as an f32 GGUF. Asserts that this is right,
+    # Takes the folder, whose values are now the record's, and ck-hf's f32 GGUF. Asserts that this is right,
     # and returns what the record should say of that. With None, llama.cpp's converter alone judges, keys too.
     judge: Callable | None = logits
     flags: str = ""
@@ -59,7 +59,7 @@ def small(model_type, **settings):
 
 
 def saved(config, kind=None, edit=None):
-    """A `save` that has transformers write the model of config(). Then edit(settings, tensors) may change both dicts."""
+    """A `save` in which transformers writes the model of config(). Then edit(settings, tensors) may change both."""
 
     def save(folder):
         made = config()

@@ -1,4 +1,4 @@
-"""The real tools' verdicts on what ck-hf made of a folder: llama.cpp against transformers, and llama.cpp's converter."""
+"""The real tools' verdicts on what ck-hf made of a folder: llama.cpp against transformers, and the converter."""
 
 import json
 import logging
@@ -81,7 +81,7 @@ def keys_of(path):
 
 
 def differences(ours, theirs, keys_too):
-    """The names of the tensors, and of the converter's keys, that differ. A value made with exp may, in its last bits."""
+    """The names of the tensors, and of the converter's keys, that differ by more than exp's last bits."""
     mine, peer = ({t.name: t.data for t in gguf.GGUFReader(path).tensors} for path in (ours, theirs))
     for name in sorted(mine.keys() | peer.keys()):
         a, b = mine.get(name), peer.get(name)
