@@ -65,7 +65,12 @@ static inline uint16_t ck_iq1_m_scale(const ck_block_iq1_m *block)
 }
 
 /* What a nibble of iq4_nl or iq4_xs stands for. From ggml (MIT licence). */
-static const int8_t ck_iq4_levels[16] = { -127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113 };
+/* clang-format off */
+#define CK_IQ4_LEVELS(X) \
+	X(-127) X(-104) X(-83) X(-65) X(-49) X(-35) X(-22) X(-10) X(1) X(13) X(25) X(38) X(53) X(69) X(89) X(113)
+/* clang-format on */
+#define CK_LISTED(level) level,
+static const int8_t ck_iq4_levels[16] = { CK_IQ4_LEVELS(CK_LISTED) };
 
 /* What a nibble of mxfp4 or nvfp4 stands for: an e2m1 float, doubled to be whole. Their scales are halved to match. */
 static const int8_t ck_fp4_levels[16] = { 0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12 };

@@ -13,12 +13,15 @@ typedef struct affine_search {
 	int trials;
 	float first, step;   /* trial t spreads the range over top + first + step * t levels */
 	bool absolute_error; /* else squared */
+	bool saturates;      /* a level far out of range stops at the nearer end, where else its rounding wraps */
 } affine_search;
 
 /* With importance, every affine type searches alike. */
 INLINE affine_search weighted_search(int size, float top)
 {
-	return (affine_search){ .size = size, .top = top, .trials = 37, .first = -0.9F, .step = 0.05F };
+	return (affine_search){
+		.size = size, .top = top, .trials = 37, .first = -0.9F, .step = 0.05F, .saturates = true
+	};
 }
 
 /* A level is the nearest to gain * (x - origin). */
@@ -32,7 +35,7 @@ typedef struct affine_fit {
 } affine_fit;
 
 /* What a trial must do to keep its levels in range. */
-typedef enum level_guard { GUARD_NOTHING, GUARD_TOP, GUARD_BOTH, GUARD_ANY_VALUE } level_guard;
+typedef enum level_guard { GUARD_NOTHING, GUARD_TOP, GUARD_BOTH, GUARD_SATURATING, GUARD_WRAPPING } level_guard;
 
 typedef struct level_sums {
 	vfloat wl, wll, wlx;
@@ -57,6 +60,8 @@ INLINE vfloat affine_level(affine_grid grid, vfloat x, float top, level_guard gu
 		return at_most(round_even(place), top);
 	case GUARD_BOTH:
 		return at_least_zero(at_most(round_even(place), top));
+	case GUARD_SATURATING:
+		return round_even(lesser(greater(place, splat(0)), splat(top)));
 	default:
 		return clamp(nearest(place), 0, top);
 	}
@@ -83,11 +88,14 @@ INLINE void start_affine(affine_group *g, const batch *b, int first, const affin
 	vmask varies = high > low;
 	high = pick(varies, high, splat(__builtin_inff()));
 	affine_grid grid = { s->top / (high - low), low };
+	/* Rounding wraps an infinite gain's levels to 0, and no trial can better an error that has underflowed. */
+	vfloat scale = only_if(varies, 1 / grid.gain);
+	grid.gain = only_if(grid.gain < __builtin_inff(), grid.gain);
 	g->low = low;
 	g->high = high;
 	g->sum_w = sum_w;
 	g->sum_wx = sum_wx;
-	g->best = g->trial = (affine_fit){ only_if(varies, 1 / grid.gain), low, grid };
+	g->best = g->trial = (affine_fit){ scale, low, grid };
 	g->solved = (vmask){ 0 };
 	g->first = first;
 }
@@ -96,10 +104,9 @@ INLINE void start_affine(affine_group *g, const batch *b, int first, const affin
 INLINE void measure_first_fit(affine_group *g, batch *b, const affine_search *s)
 {
 	affine_fit fit = g->best;
-	level_guard guard = any(fit.grid.gain == __builtin_inff()) ? GUARD_ANY_VALUE : GUARD_NOTHING;
 	vfloat error = { 0 };
 	for (int i = g->first; i < g->first + s->size; i++) {
-		b->level[i] = affine_level(fit.grid, b->x[i], s->top, guard);
+		b->level[i] = affine_level(fit.grid, b->x[i], s->top, GUARD_NOTHING);
 		error += error_of(fit.scale, fit.offset, b->level[i], b->x[i], b->weight[i], s->absolute_error);
 	}
 	g->best_error = error;
@@ -117,11 +124,11 @@ INLINE void aim(affine_group *g, float spread)
 
 /* Rounding is monotonic, so the ends of the range show which guard a trial needs. The high end lands on `spread`, which
  * is top - 1 or more. A gain that is negative or infinite sends the low end at least as far. */
-INLINE level_guard guard_for(const affine_group *g, float spread, float top)
+INLINE level_guard guard_for(const affine_group *g, float spread, float top, bool saturates)
 {
 	vfloat low = g->trial.grid.gain * (g->low - g->trial.grid.origin);
 	if (lane_bits(magnitude(low) < top - 1.25F) != ALL_LANES)
-		return GUARD_ANY_VALUE;
+		return saturates ? GUARD_SATURATING : GUARD_WRAPPING;
 	return any(low < -0.5F) ? GUARD_BOTH : spread < top + 0.49F ? GUARD_NOTHING : GUARD_TOP;
 }
 
@@ -156,7 +163,7 @@ INLINE void assign_and_measure(batch *b, affine_group *fresh, affine_group *ripe
 	vfloat scale = ripe->trial.scale, offset = ripe->trial.offset, error = { 0 };
 	level_sums sum = { 0 };
 	ptrdiff_t i = fresh->first, j = ripe->first;
-	const int step = 1 + (guard != GUARD_ANY_VALUE) * (HOT_UNROLL - 1); /* the rare case stays short */
+	const int step = 1 + (guard <= GUARD_BOTH) * (HOT_UNROLL - 1); /* the rare case stays short */
 	for (int left = size; left; left -= step) {
 		UNROLLED
 		for (int k = 0; k < step; k++, i++, j++) {
@@ -174,17 +181,19 @@ INLINE void assign_and_measure(batch *b, affine_group *fresh, affine_group *ripe
 
 /* Gives each guard a loop of its own. */
 INLINE void take_turn(batch *b, affine_group *fresh, affine_group *ripe, float spread, int size, float top,
-                      bool absolute)
+                      bool absolute, bool saturates)
 {
-	level_guard guard = guard_for(fresh, spread, top);
+	level_guard guard = guard_for(fresh, spread, top, saturates);
 	if (guard == GUARD_NOTHING)
 		assign_and_measure(b, fresh, ripe, GUARD_NOTHING, size, top, absolute);
 	else if (guard == GUARD_TOP)
 		assign_and_measure(b, fresh, ripe, GUARD_TOP, size, top, absolute);
 	else if (guard == GUARD_BOTH)
 		assign_and_measure(b, fresh, ripe, GUARD_BOTH, size, top, absolute);
+	else if (guard == GUARD_SATURATING)
+		assign_and_measure(b, fresh, ripe, GUARD_SATURATING, size, top, absolute);
 	else
-		assign_and_measure(b, fresh, ripe, GUARD_ANY_VALUE, size, top, absolute);
+		assign_and_measure(b, fresh, ripe, GUARD_WRAPPING, size, top, absolute);
 }
 
 /* The elements of each lane that are searched together: few enough for the first-level cache. */
@@ -208,9 +217,9 @@ INLINE void fit_ring(affine_fit *fit, batch *b, int first, const affine_search *
 		float spread = spread_of(s, (half_round - 1) / 2), next = spread_of(s, half_round / 2);
 		for (int k = 0; k < half; k++) {
 			if (s->absolute_error)
-				take_turn(b, fresh + k, ripe + k, spread, s->size, s->top, true);
+				take_turn(b, fresh + k, ripe + k, spread, s->size, s->top, true, false);
 			else
-				take_turn(b, fresh + k, ripe + k, spread, s->size, s->top, false);
+				take_turn(b, fresh + k, ripe + k, spread, s->size, s->top, false, s->saturates);
 			keep_if_better(ripe + k);
 			aim(ripe + k, next);
 			solve(fresh + k);
@@ -233,8 +242,10 @@ OUTLINE void fit_affine(affine_fit *fit, batch *b, const affine_search *search)
 
 OUTLINE void code_affine_fit(vuint *code, const vfloat *x, const affine_search *s, affine_grid grid)
 {
-	int top = (int)s->top;
-	FILL_CODES(code, s->size, i, code_between(grid.gain * (x[i] - grid.origin), 0, top))
+	if (s->saturates)
+		FILL_CODES(code, s->size, i, to_int(affine_level(grid, x[i], s->top, GUARD_SATURATING)))
+	else
+		FILL_CODES(code, s->size, i, to_int(affine_level(grid, x[i], s->top, GUARD_WRAPPING)))
 }
 
 /* Codes group `g` for the scale and negated offset that were stored. Where the scale became 0, the fit's codes stay. */

@@ -21,6 +21,7 @@ typedef struct batch {
 	vuint word[MAX_WORDS];        /* the encoded blocks, each starting on a word; at first zeros */
 	vfloat row_power[DEPTH / 32]; /* the mean square of each small block's row, if the format asks for it */
 	const float *source[LANES];   /* where each lane's large block lies in its row */
+	ck_dtype type;
 	bool weighted;
 } batch;
 
@@ -123,6 +124,7 @@ OUTLINE void encode_rows(const format *f, void *out, const float *in, size_t row
 	batch b;
 	row_cursor at = { .row = in, .importance = importance, .row_length = row_length, .rows = rows };
 	size_t blocks = rows * (row_length / (size_t)f->elements), per_batch = (size_t)(LANES * DEPTH / f->elements);
+	b.type = f->type;
 	b.weighted = importance;
 	for (size_t done = 0; done < blocks; done += per_batch) {
 		load_batch(&b, f, &at, blocks - done);
@@ -168,6 +170,11 @@ INLINE void put_bits(vuint *word, size_t offset, int bit, vint value)
 {
 	int at = 8 * (int)offset + bit;
 	word[at / 32] |= (vuint)value << at % 32;
+}
+
+INLINE vfloat round_to_half(vfloat value)
+{
+	return from_half(to_half(value));
 }
 
 /* Writes an f16, and returns the value that a reader will find. */

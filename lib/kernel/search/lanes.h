@@ -16,7 +16,7 @@ typedef int32_t vint __attribute__((vector_size(4 * LANES)));
 typedef uint32_t vuint __attribute__((vector_size(4 * LANES)));
 typedef vint vmask; /* a comparison's result: all ones where it holds */
 
-#define OUTLINE static __attribute__((noinline))
+#define OUTLINE static __attribute__((noinline, unused))
 #define PRAGMA(words) _Pragma(#words)
 #define UNROLL(times) PRAGMA(GCC unroll times)
 #if HOT_UNROLL > 1

@@ -3,35 +3,10 @@
 #define CK_KERNEL_SEARCH_SMALL_BLOCKS_H
 
 #include "kernel/search/affine.h"
-#include "kernel/search/codebook.h"
+#include "kernel/search/iq4.h"
+#include "kernel/search/layouts.h"
 #include "kernel/search/symmetric.h"
 #include "kernel/search/weights.h"
-
-enum { SMALL = 32, SMALL_BLOCKS = DEPTH / SMALL };
-
-/* Writes a word that may begin in the middle of another. */
-INLINE void put_word(vuint *word, size_t offset, vuint value)
-{
-	put_bits(word, offset, 0, (vint)value & 0xffff);
-	put_bits(word, offset + 2, 0, (vint)(value >> 16));
-}
-
-/* A block ends with its codes: any fifth bits, then the nibbles. Returns where the next one starts. */
-OUTLINE vuint *put_small_codes(vuint *word, size_t offset, const vuint *code, int bits)
-{
-	vuint nibbles[4], high = { 0 };
-	if (bits == 5) {
-		/* The product moves bit 4 of each byte into the top four bits. */
-		for (uint32_t i = 0; i < SMALL / 4; i++)
-			high |= (code[i] & 0x10101010) * 0x01020408 >> 28 << 4 * i;
-		put_word(word, offset, high);
-		offset += 4;
-	}
-	pack_bits(nibbles, code, SMALL, SMALL / 2, 0, 4);
-	for (int i = 0; i < 4; i++, offset += 4)
-		put_word(word, offset, nibbles[i]);
-	return word + (offset + 3) / 4;
-}
 
 static void weigh_by_rows(batch *b)
 {
@@ -39,22 +14,24 @@ static void weigh_by_rows(batch *b)
 		weigh_by_importance(b, g * SMALL, SMALL, b->row_power[g]);
 }
 
-OUTLINE void encode_small_symmetric(batch *b, int bits)
+/* Matches ggml's quantize_row_q4_0_impl and quantize_row_q5_0_impl. */
+static void encode_small_symmetric(batch *b)
 {
-	int reach = 1 << (bits - 1);
+	int bits = b->type == CK_Q4_0 ? 4 : 5, reach = 1 << (bits - 1);
 	vfloat scale[SMALL_BLOCKS], gain[SMALL_BLOCKS];
 	vuint *word = b->word;
 	weigh_by_rows(b);
 	fit_symmetric(scale, gain, b->x, b->weight, SMALL_BLOCKS, SMALL, reach);
 	for (int g = 0; g < SMALL_BLOCKS; g++) {
 		code_symmetric_fit(b->code, b->x + g * SMALL, SMALL, reach, gain[g]);
-		put_half(word, 0, scale[g]);
-		word = put_small_codes(word, 2, b->code, bits);
+		word = put_small_block(word, scale[g], NULL, b->code, bits);
 	}
 }
 
-OUTLINE void encode_small_affine(batch *b, int bits)
+/* Matches ggml's quantize_row_q4_1_impl and quantize_row_q5_1_impl. */
+static void encode_small_affine(batch *b)
 {
+	int bits = b->type == CK_Q4_1 ? 4 : 5;
 	affine_search s = weighted_search(SMALL, (float)((1 << bits) - 1));
 	affine_fit fit[SMALL_BLOCKS];
 	vuint *word = b->word;
@@ -62,45 +39,22 @@ OUTLINE void encode_small_affine(batch *b, int bits)
 	fit_affine(fit, b, &s);
 	for (int g = 0; g < SMALL_BLOCKS; g++) {
 		code_affine_fit(b->code, b->x + g * SMALL, &s, fit[g].grid);
-		put_half(word, 0, fit[g].scale);
-		put_half(word, 2, fit[g].offset);
-		word = put_small_codes(word, 4, b->code, bits);
+		word = put_small_block(word, fit[g].scale, &fit[g].offset, b->code, bits);
 	}
 }
 
-static void encode_q4_0(batch *b)
-{
-	encode_small_symmetric(b, 4);
-}
-
-static void encode_q5_0(batch *b)
-{
-	encode_small_symmetric(b, 5);
-}
-
-static void encode_q4_1(batch *b)
-{
-	encode_small_affine(b, 4);
-}
-
-static void encode_q5_1(batch *b)
-{
-	encode_small_affine(b, 5);
-}
-
+/* Matches ggml's quantize_row_iq4_nl_impl, for blocks of 32. */
 static void encode_iq4_nl(batch *b)
 {
-	codebook book = make_codebook();
 	vuint *word = b->word;
 	if (!b->weighted)
 		weigh_by_square(b);
 	for (int at = 0; at < DEPTH; at += SMALL) {
 		if (b->weighted)
 			weigh_by_importance(b, at, SMALL, sum_of_squares(b->x + at, SMALL) * (2.0F / SMALL));
-		vfloat scale = fit_codebook(&book, b->x + at, b->weight + at);
-		code_by_codebook(b->code, &book, b->x + at, scale);
-		put_half(word, 0, scale);
-		word = put_small_codes(word, 2, b->code, 4);
+		vfloat scale = fit_iq4(b->x + at, b->weight + at);
+		code_iq4(b->code, b->x + at, scale);
+		word = put_small_block(word, scale, NULL, b->code, 4);
 	}
 }
 

@@ -15,7 +15,7 @@ typedef struct symmetric_trials {
 } symmetric_trials;
 
 typedef struct symmetric_group {
-	fork_in_levels fork[MAX_SYMMETRIC_SIZE];
+	level_pair pair[MAX_SYMMETRIC_SIZE];
 	vfloat wx[MAX_SYMMETRIC_SIZE];  /* times the sign of the element's level */
 	vfloat cap[MAX_SYMMETRIC_SIZE]; /* of the level's magnitude */
 	const vfloat *w;
@@ -38,25 +38,25 @@ INLINE void aim_trials(vfloat *gain, int first, int last, float reach, vfloat pe
 INLINE void take_element(symmetric_group *g, int i, vfloat x, vfloat extreme, float reach)
 {
 	vint side = (vint)with_gain_sign(x, extreme);
-	g->fork[i].x = magnitude(x);
+	g->pair[i].x = magnitude(x);
 	g->wx[i] = (vfloat)((vint)(g->w[i] * x) ^ (side & INT32_MIN));
 	g->cap[i] = pick(side < 0, splat(reach), splat(reach - 1));
 }
 
-/* Adds an element to one trial's moments, and sets its fork for the next nine, over which it moves under one level. */
-INLINE void lay_fork(moments *sum, symmetric_group *g, int i, vfloat gain, bool may_pass_cap)
+/* Adds an element to one trial's moments, and sets its pair for the next nine, over which it moves under one level. */
+INLINE void set_pair(moments *sum, symmetric_group *g, int i, vfloat gain, bool may_pass_cap)
 {
-	fork_in_levels *fork = &g->fork[i];
-	vfloat biased = gain * fork->x + ROUNDING_BIAS, under = biased - ROUNDING_BIAS;
+	level_pair *pair = &g->pair[i];
+	vfloat biased = gain * pair->x + ROUNDING_BIAS, under = biased - ROUNDING_BIAS;
 	vfloat over = lesser(under + 1, g->cap[i]), wx = g->wx[i], w = g->w[i];
 	/* A tie stays with an even level. */
-	fork->midpoint = (vfloat)((vint)(under + 0.5F) + (~(vint)biased & 1));
+	pair->midpoint = (vfloat)((vint)(under + 0.5F) + (~(vint)biased & 1));
 	if (may_pass_cap)
 		under = lesser(under, g->cap[i]);
-	fork->under = (moments){ wx * under, w * under * under };
-	fork->over = (moments){ wx * over, w * over * over };
-	sum->wlx += fork->under.wlx;
-	sum->wll += fork->under.wll;
+	pair->under = (moments){ wx * under, w * under * under };
+	pair->over = (moments){ wx * over, w * over * over };
+	sum->wlx += pair->under.wlx;
+	sum->wll += pair->under.wll;
 }
 
 /* The divisions of aiming are dealt out between the sums, which hide them. */
@@ -71,36 +71,36 @@ INLINE void run_trials(symmetric_trials *trials, const vfloat *x, const vfloat *
 	aim_trials(gain, -9, -5, reach, peak);
 	for (int i = 0; i < size; i++) {
 		take_element(&g, i, x[i], extreme, reach);
-		lay_fork(&narrowest, &g, i, gain[-9], false);
+		set_pair(&narrowest, &g, i, gain[-9], false);
 	}
 	sum[-9] = narrowest;
 	aim_trials(gain, -4, 0, reach, peak);
-	sum_forks(sum - 8, gain - 8, 4, g.fork, size);
+	sum_trials(sum - 8, gain - 8, 4, g.pair, size);
 	aim_trials(gain, 1, 4, reach, peak);
-	sum_forks(sum - 4, gain - 4, 4, g.fork, size);
+	sum_trials(sum - 4, gain - 4, 4, g.pair, size);
 	for (int i = 0; i < size; i++)
-		lay_fork(&middle, &g, i, gain[0], true);
+		set_pair(&middle, &g, i, gain[0], true);
 	sum[0] = middle;
 	aim_trials(gain, 5, 9, reach, peak);
-	sum_forks(sum + 1, gain + 1, 4, g.fork, size);
-	sum_forks(sum + 5, gain + 5, 5, g.fork, size);
+	sum_trials(sum + 1, gain + 1, 4, g.pair, size);
+	sum_trials(sum + 5, gain + 5, 5, g.pair, size);
 }
 
 /* Trial 0 opens each contest, and the others follow in order. That is a long chain, so a few groups go side by side. */
 INLINE void judge_trials(vfloat *scale, vfloat *gain, const symmetric_trials *trials, const vfloat *extreme, int count)
 {
-	contest best[JUDGED_TOGETHER];
+	best_trial best[JUDGED_TOGETHER];
 	vfloat best_gain[JUDGED_TOGETHER];
 	const symmetric_trials *of[JUDGED_TOGETHER];
 	for (int g = 0; g < JUDGED_TOGETHER; g++) {
 		of[g] = &trials[g < count ? g : 0];
-		best[g] = open_contest(of[g]->sum[TENTHS], of[g]->sum[TENTHS].wll != 0);
+		best[g] = first_trial(of[g]->sum[TENTHS], of[g]->sum[TENTHS].wll != 0);
 		best_gain[g] = of[g]->gain[TENTHS];
 	}
 	for (int t = 0; t <= 2 * TENTHS; t += t == TENTHS - 1 ? 2 : 1) {
 		UNROLLED
 		for (int g = 0; g < JUDGED_TOGETHER; g++)
-			best_gain[g] = pick(challenge(&best[g], of[g]->sum[t]), of[g]->gain[t], best_gain[g]);
+			best_gain[g] = pick(keep_better_trial(&best[g], of[g]->sum[t]), of[g]->gain[t], best_gain[g]);
 	}
 	for (int g = 0; g < count; g++) {
 		vmask matters = magnitude(extreme[g]) >= NEGLIGIBLE;
@@ -126,14 +126,9 @@ OUTLINE void fit_symmetric(vfloat *scale, vfloat *gain, const vfloat *x, const v
 	}
 }
 
-OUTLINE void code_symmetric_fit(vuint *code, const vfloat *x, int size, int reach, vfloat gain){
-	FILL_CODES(code, size, i, (gain != 0) & code_between(gain * x[i], -reach, reach - 1))
-}
-
-/* Codes a group of 16 for the scale that was stored. Where that is 0, the caller puts the codes of the fit. */
-OUTLINE void code_symmetric(vuint *code, const vfloat *x, int reach, vfloat scale)
+OUTLINE void code_symmetric_fit(vuint *code, const vfloat *x, int size, int reach, vfloat gain)
 {
-	FILL_CODES(code, 16, i, code_between(x[i] / scale, -reach, reach - 1))
+	FILL_CODES(code, size, i, (gain != 0) & code_between(gain * x[i], -reach, reach - 1))
 }
 
 #endif

@@ -9,18 +9,18 @@ typedef struct moments {
 	vfloat wlx, wll;
 } moments;
 
-typedef struct contest {
+typedef struct best_trial {
 	vfloat scale, merit;
-} contest;
+} best_trial;
 
-INLINE contest open_contest(moments m, vmask solved)
+INLINE best_trial first_trial(moments m, vmask solved)
 {
 	vfloat scale = only_if(solved, m.wlx / m.wll);
-	return (contest){ scale, scale * m.wlx };
+	return (best_trial){ scale, scale * m.wlx };
 }
 
 /* Returns the lanes in which `m` took the lead. */
-INLINE vmask challenge(contest *c, moments m)
+INLINE vmask keep_better_trial(best_trial *c, moments m)
 {
 	vmask better = (m.wll > 0) & (m.wlx * m.wlx > c->merit * m.wll);
 	vfloat scale = m.wlx / m.wll;
@@ -30,18 +30,18 @@ INLINE vmask challenge(contest *c, moments m)
 }
 
 /* Over trials whose gains are close, an element has only two levels to choose from. Their terms are worked out once. */
-typedef struct fork_in_levels {
+typedef struct level_pair {
 	vfloat x, midpoint;
 	moments under, over;
-} fork_in_levels;
+} level_pair;
 
 enum { MAX_WAYS = 5 };
 
 /* Takes the moments of `ways` trials side by side. The loops have a fixed bound, or clang unrolls them badly. */
-INLINE void sum_forks(moments *out, const vfloat *gain, int ways, const fork_in_levels *forks, int size)
+INLINE void sum_trials(moments *out, const vfloat *gain, int ways, const level_pair *pairs, int size)
 {
 	moments sum[MAX_WAYS] = { 0 };
-	for (const fork_in_levels *at = forks; at < forks + size; at++) {
+	for (const level_pair *at = pairs; at < pairs + size; at++) {
 		UNROLLED
 		for (int k = 0; k < MAX_WAYS; k++) {
 			if (k >= ways)
