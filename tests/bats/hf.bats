@@ -37,6 +37,18 @@ refuses() {
 	[ ! -e out.cks ]
 }
 
+# own_keys TYPE: a pattern for the keys that the converter leaves to llama.cpp's defaults, with the values that they need.
+own_keys() {
+	local size=8 more='^$'
+	case $1 in
+	gemma2) more='sliding_window_pattern 2$|freq_base 10000$' ;;
+	gemma3_text) more='sliding_window_pattern 2$' ;;
+	mixtral | qwen2 | phi3) size=2 ;;
+	gpt2 | bert) size=2 more='head_count_kv 4$' ;;
+	esac
+	echo "\.vocab_size (300|65)$|\.((key|value)_length|rope.dimension_count) $size$|$more"
+}
+
 @test "models that transformers saved give the tensors and keys that llama.cpp's converter gives" {
 	for type in "$HF"/types/*; do
 		type=${type##*/}
@@ -46,7 +58,9 @@ refuses() {
 		equal "$(ck-list m.cks | cut -f1,2 | tr '\t' : | paste -sd' ')" "$(sed -n 1p m/expected.txt)"
 		equal "$(digest m.cks)" "$(sed -n 2p m/expected.txt)"
 		ck-list --meta m.cks | awk -F'\t' '{ print $1, $NF ~ /^[0-9]/ ? sprintf("%g", $NF) : $NF }' | tr -d '"' >got
-		equal "$(tail -n +3 m/expected.txt | tr -d '"' | grep -vxFf got)" ""
+		tail -n +3 m/expected.txt | tr -d '"' >wanted
+		equal "$(grep -vxFf got wanted)" ""
+		equal "$(grep -vE '^(general|tokenizer)\.' got | grep -vxFf wanted | grep -vE "$(own_keys "$type")")" ""
 	done
 }
 
@@ -82,6 +96,17 @@ refuses() {
 	ck-hf m 2>&1 | cmp - want.cks
 }
 
+@test "an earlier stage's parts cannot lose the experts" {
+	ck-extract --part 1/2 "$HF/moe" -o 1.cks
+	fails 'part' ck-hf "$HF/moe" 1.cks
+}
+
+@test "1,024 experts are taken, and no more" {
+	model qwen3_moe num_local_experts 1024
+	equal "$(ck-hf --explain m | grep -c ^refusal)" 0
+	refuses '1025 experts' qwen3_moe num_local_experts 1025
+}
+
 @test "parts join into the whole" {
 	for part in 1 2 3; do ck-hf --part $part/3 "$HF/moe" -o $part.cks; done
 	ck-extract 1.cks 2.cks 3.cks | cmp - <(ck-hf "$HF/moe")
@@ -100,10 +125,23 @@ refuses() {
 	equal "$(key general.name models--*/snapshots/*)" Tiny-1B
 }
 
+@test "a model card's scalars may run over several lines; what cannot be read is named" {
+	model llama
+	printf '%s\n' --- 'license_link: >-' '  https://example.org/a#b' 'model_name: My long' '  name' license: '  "two' \
+		'  words"' 'license_name: |' '  Own terms' --- >m/README.md
+	equal "$(key general.license.link)|$(key general.name)|$(key general.license)|$(key general.license.name)" \
+		'https://example.org/a#b|My long name|two words|Own terms'
+	printf '%s\n' --- 'license: *anchor' --- >m/README.md
+	exits 0 'README.md: license is in a form of YAML that ck does not read' ck-hf m
+	echo 'version https://git-lfs.github.com/spec/v1' >m/README.md
+	exits 0 'README.md: is a Git LFS pointer' ck-hf m
+}
+
 @test "the checkpoint's own metadata is left behind, and its sampling settings are carried" {
 	model llama
-	echo '{"top_k": 20, "temperature": 0.5, "top_p": null}' >m/generation_config.json
+	echo '{"top_k": 20, "temperature": 0.5, "top_p": null, "repetition_penalty": 1.25}' >m/generation_config.json
 	equal "$(key format)|$(key general.sampling.top_k) $(key general.sampling.temp) $(key general.file_type)" "|20 0.5 32"
+	equal "$(key general.sampling.penalty_repeat)" 1.25
 }
 
 @test "the rope settings of transformers 4 are read" {

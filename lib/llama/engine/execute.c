@@ -227,7 +227,7 @@ static void run_line(hf_job *job, const arch_line *line)
 		change_architecture(job, hf_evaluate_text(job, line->value));
 		return;
 	case ARCH_TOKENIZER:
-		hf_carry_tokenizer(job, hf_as_whole(job, hf_evaluate(job, line->value)));
+		hf_write_vocabulary(job, hf_as_whole(job, hf_evaluate(job, line->value)));
 		return;
 	case ARCH_REFUSE:
 	case ARCH_WARN:

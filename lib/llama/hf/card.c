@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/cli.h"
 #include "front_matter.h"
 #include "job.h"
 #include "os/io.h"
@@ -61,12 +62,16 @@ static void put_folder_name(hf_job *job)
 	free(path);
 }
 
-static void put_field(hf_job *job, const char *card, size_t index)
+static void put_field(hf_job *job, const char *path, const char *card, size_t index)
 {
 	const char *const *items = NULL;
 	size_t count = 0;
 	ck_buffer joined = { 0 };
-	hf_check(job, hf_front_matter(&job->arena, card, fields[index].field, &items, &count, job->err));
+	int status = hf_front_matter(&job->arena, card, fields[index].field, &items, &count, job->err);
+	hf_check(job, status);
+	if (status > 0)
+		cli_note("%s: %s is in a form of YAML that ck does not read, so %s may lack it; ck-meta can set that",
+		         path, fields[index].field, fields[index].key);
 	if (job->failed || !count)
 		return;
 	if (fields[index].list) {
@@ -87,8 +92,10 @@ static void put_card(hf_job *job)
 	ck_buffer card = { 0 };
 	if (path)
 		hf_check(job, ck_read_text_file(path, MAX_CARD_BYTES, &card, job->err));
+	if (ck_starts_with(ck_buffer_text(&card), CK_LFS_POINTER_START))
+		cli_warn("%s: " CK_LFS_POINTER_MESSAGE, path);
 	for (size_t i = 0; path && !job->failed && i < CK_COUNT(fields); i++)
-		put_field(job, ck_buffer_text(&card), i);
+		put_field(job, path, ck_buffer_text(&card), i);
 	ck_buffer_free(&card);
 }
 

@@ -110,7 +110,7 @@ void hf_clear_metadata(ck_meta *meta);
 
 /* vocabulary.c: the tokenizer.* keys, for an embedding of so many rows */
 
-void hf_carry_tokenizer(hf_job *job, uint64_t rows);
+void hf_write_vocabulary(hf_job *job, uint64_t rows);
 
 /* card.c, sampling.c: the general.* keys */
 

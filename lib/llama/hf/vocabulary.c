@@ -2,7 +2,7 @@
 #include "llama/engine/engine.h"
 #include "llama/tokenizer/tokenizer.h"
 
-void hf_carry_tokenizer(hf_job *job, uint64_t rows)
+void hf_write_vocabulary(hf_job *job, uint64_t rows)
 {
 	hf_tokenizer_request request = {
 		.folder = job->folder,
