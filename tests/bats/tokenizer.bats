@@ -167,6 +167,13 @@ expected() {
 	fails 'line 300 is not a token' ck-hf m
 }
 
+@test "Hunyuan's class passes over a repeated line, and no other does" {
+	model && sed 270p "$FIXTURES/tokenizer/tiktoken/qwen.tiktoken" >m/hy.tiktoken
+	fails 'two tokens have id 269' ck-hf --pre qwen2 m
+	edit tokenizer_config.json '.tokenizer_class = "HYTokenizer"' && convert
+	has '.tokens[:301]' "$(expected ranked '.tokens + ["<|endoftext|>"]')"
+}
+
 @test "tekken.json puts its markers before the ranked tokens" {
 	model tekken && convert
 	has '.tokens[20:]' "$(expected ranked .tokens)"

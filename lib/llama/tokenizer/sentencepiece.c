@@ -221,9 +221,8 @@ int tok_read_sentencepiece(tok_state *state, ck_error *err)
 {
 	spm_model model = { 0 };
 	int status = tok_read_file(state, state->file, &model.file, err);
-	/* Llama 3 and GLM-4 give this name to a tiktoken file, whose first line ranks "!" or a NUL. */
-	const char *start = ck_buffer_text(&model.file);
-	if (status == 0 && (ck_starts_with(start, "IQ== 0") || ck_starts_with(start, "AA== 0")))
+	/* Llama 3 and GLM-4 give this name to a tiktoken file, which starts with one byte in base64 and its rank. */
+	if (status == 0 && model.file.size > 2 && ck_starts_with(ck_buffer_text(&model.file) + 2, "== 0"))
 		status = tok_read_tiktoken(state, err);
 	else if (status == 0 && take_model(state, &model, err) < 0)
 		status = ck_context(err, "%s", state->source);

@@ -9,23 +9,23 @@
 #include "steps.h"
 
 /* Special tokens follow the ranked ones: those named here, then numbered ones. tokenizer_config.json may rename any. */
-static const struct tiktoken_class {
-	const char *class, *families, *pre;
+typedef struct tiktoken_class {
+	const char *name, *families, *pre;
 	const char *named[5];
 	const char *stem;
 	size_t numbered;
-	bool by_id; /* the number is the token's id, and does not count from 0 */
-} classes[] = {
-	{ "TikTokenTokenizer", "kimi", "kimi-k2", { NULL }, "<|reserved_token_", 258, true },
-	{ "QWenTokenizer", "qwen", "qwen2", { "<|endoftext|>", "<|im_start|>", "<|im_end|>" }, "<|extra_", 205, false },
-	{ "HYTokenizer",
-	  "hunyuan",
-	  "hunyuan",
-	  { "<|endoftext|>", "<|startoftext|>", "<|bos|>", "<|eos|>", "<|pad|>" },
-	  "<|extra_",
-	  205,
-	  false },
-	{ "ChatGLM4Tokenizer", "chatglm", "glm4", { NULL }, NULL, 0, false },
+	bool by_id;     /* the number is the token's id, and does not count from 0 */
+	bool renumbers; /* it ranks tokens by their lines, passing over repeats */
+} tiktoken_class;
+
+static const tiktoken_class classes[] = {
+	{ "TikTokenTokenizer", "kimi", "kimi-k2", .stem = "<|reserved_token_", .numbered = 258, .by_id = true },
+	{ "QWenTokenizer", "qwen", "qwen2", .named = { "<|endoftext|>", "<|im_start|>", "<|im_end|>" },
+	  .stem = "<|extra_", .numbered = 205 },
+	{ "HYTokenizer", "hunyuan", "hunyuan",
+	  .named = { "<|endoftext|>", "<|startoftext|>", "<|bos|>", "<|eos|>", "<|pad|>" }, .stem = "<|extra_",
+	  .numbered = 205, .renumbers = true },
+	{ "ChatGLM4Tokenizer", "chatglm", "glm4", .numbered = 0 },
 };
 
 /* Those of a tekken.json that lists none. */
@@ -80,40 +80,57 @@ static int put_ranked(tok_state *state, uint64_t id, const char *base64, size_t 
 	return ck_buffer_check(bytes, err) < 0 ? -1 : tok_put(state, id, text, used, TOK_NORMAL, err);
 }
 
-static int take_line(tok_state *state, const tok_lines *line, ck_buffer *bytes, ck_error *err)
+/* `count` is of the tokens so far. With `seen`, the ranks in the file are not read, and a repeated token is skipped. */
+static int take_line(tok_state *state, const tok_lines *line, ck_map *seen, size_t *count, ck_buffer *bytes,
+                     ck_error *err)
 {
 	const char *space = memchr(line->text, ' ', line->size);
 	char *end = NULL;
 	uint64_t rank = space && space[1] >= '0' && space[1] <= '9' ? strtoull(space + 1, &end, 10) : 0;
 	if (!end || end != line->text + line->size)
 		return ck_fail(err, "line %zu is not a token in base64 and its rank", line->number);
-	return put_ranked(state, rank, line->text, (size_t)(space - line->text), bytes, err);
+	size_t size = (size_t)(space - line->text), place = *count;
+	int fresh = seen ? ck_map_add(seen, line->text, size, 0, err) : 1;
+	if (fresh <= 0)
+		return fresh;
+	++*count;
+	return put_ranked(state, seen ? place : rank, line->text, size, bytes, err);
 }
 
-static int add_class_tokens(tok_state *state, const struct tiktoken_class *class, size_t id, ck_error *err)
+static int add_class_tokens(tok_state *state, const tiktoken_class *known, size_t id, ck_error *err)
 {
-	for (size_t i = 0; i < CK_COUNT(class->named) && class->named[i]; i++)
-		if (tok_put_control(state, id++, class->named[i], err) < 0)
+	for (size_t i = 0; i < CK_COUNT(known->named) && known->named[i]; i++)
+		if (tok_put_control(state, id++, known->named[i], err) < 0)
 			return -1;
-	for (size_t i = 0; i < class->numbered; i++, id++) {
+	for (size_t i = 0; i < known->numbered; i++, id++) {
 		char name[48];
-		snprintf(name, sizeof name, "%s%zu|>", class->stem, class->by_id ? id : i);
+		snprintf(name, sizeof name, "%s%zu|>", known->stem, known->by_id ? id : i);
 		if (tok_put_control(state, id, name, err) < 0)
 			return -1;
 	}
 	return 0;
 }
 
+static const tiktoken_class *find_class(const tok_state *state)
+{
+	for (size_t i = 0; i < CK_COUNT(classes); i++)
+		if (tok_is_class(state, classes[i].name, classes[i].families))
+			return &classes[i];
+	return NULL;
+}
+
 static int take_lines(tok_state *state, tok_lines *lines, ck_error *err)
 {
+	const tiktoken_class *known = find_class(state);
 	ck_buffer bytes = { 0 };
+	ck_map seen = { 0 };
 	size_t count = 0;
 	int status = 0;
-	while (status == 0 && tok_next_line(lines)) {
-		count += lines->size > 0;
-		status = lines->size ? take_line(state, lines, &bytes, err) : 0;
-	}
+	while (status == 0 && tok_next_line(lines))
+		if (lines->size)
+			status = take_line(state, lines, known && known->renumbers ? &seen : NULL, &count, &bytes, err);
 	ck_buffer_free(&bytes);
+	ck_map_free(&seen);
 	if (status < 0)
 		return -1;
 	if (count < 256)
@@ -121,11 +138,9 @@ static int take_lines(tok_state *state, tok_lines *lines, ck_error *err)
 	for (size_t id = 0; id < ck_min(count, state->request->rows); id++)
 		if (!state->tokens[id].text)
 			return ck_fail(err, "no token has rank %zu", id);
-	for (const struct tiktoken_class *class = classes; class < classes + CK_COUNT(classes); class ++) {
-		if (tok_is_class(state, class->class, class->families)) {
-			state->pre = class->pre;
-			return add_class_tokens(state, class, count, err);
-		}
+	if (known) {
+		state->pre = known->pre;
+		return add_class_tokens(state, known, count, err);
 	}
 	if (!state->request->pre)
 		return ck_fail(
