@@ -21,7 +21,7 @@ static int merge(ck_model *model, ck_error *err)
 	int status =
 		adapter_load(&lora, model, adapter_path, strength, err) < 0 ? -1 : adapter_merge(&lora, model, err);
 	if (status == 0 && !base_tokenizer)
-		status = hf_carry_tokenizer(ck_model_meta(model), lora.folder, err);
+		status = hf_attach_tokenizer(ck_model_meta(model), lora.folder, err);
 	adapter_free(&lora);
 	return status;
 }

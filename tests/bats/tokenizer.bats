@@ -390,3 +390,39 @@ expected() {
 	model metaspace spm && printf x >m/chat_template.jinja && convert --deps m.d
 	for file in tokenizer.json tokenizer.model chat_template.jinja; do grep -q "m/$file" m.d; done
 }
+
+# tuned: makes an adapter for the model m, with no tokenizer yet.
+tuned() {
+	mkdir -p tuned
+	cp "$FIXTURES/lora/llama/adapter/adapter_config.json" tuned
+	ck-select --only model.norm.weight m | ck-pack-safetensors -o tuned/adapter_model.safetensors
+}
+
+@test "an adapter's tokenizer, stop token and template reach ck-hf through the stream" {
+	model spm && tuned && printf old >m/chat_template.jinja && edit special_tokens_map.json '.eos_token = "</s>"'
+	cp "$FIXTURES/tokenizer/bpe/tokenizer.json" tuned
+	echo '{"eos_token": "<think>"}' >tuned/tokenizer_config.json
+	ck-lora --adapter tuned m >merged.cks && convert merged.cks
+	has '[.model, .eos_token_id, .chat_template]' '["gpt2",304,"old"]'
+	equal "$(ck-list --meta m.cks | grep -c '^ck[.]')" 0
+	echo '{"eos_token": "<think>", "chat_template": "new"}' >tuned/tokenizer_config.json
+	mkdir tuned/additional_chat_templates && printf r >tuned/additional_chat_templates/rag.jinja
+	printf newer >tuned/chat_template.jinja
+	ck-lora --adapter tuned/adapter_model.safetensors m >merged.cks && mv tuned moved && convert merged.cks
+	has '[.chat_template, .["chat_template.rag"]]' '["newer","r"]'
+	ck-lora --base-tokenizer --adapter moved m >plain.cks && convert plain.cks
+	has '[.model, .chat_template]' '["llama","old"]'
+	for packer in safetensors gguf; do
+		"ck-pack-$packer" merged.cks 2>said | cmp - <("ck-pack-$packer" plain.cks)
+		grep -q "adapter's tokenizer files" said
+	done
+}
+
+@test "an adapter may have only a template, and its faults are named" {
+	model bpe && tuned && printf old >m/chat_template.jinja
+	echo '{"chat_template": "new"}' >tuned/tokenizer_config.json
+	ck-lora --adapter tuned m >merged.cks && convert merged.cks
+	has '[.pre, .chat_template]' '["llama-bpe","new"]'
+	echo '{' >tuned/tokenizer.json && ck-lora --adapter tuned m >merged.cks
+	fails "the adapter's tokenizer.json: " ck-hf -q m merged.cks
+}

@@ -53,7 +53,7 @@ static int carry_all(tok_state *state, ck_meta *meta, ck_buffer *names, ck_error
 	return 0;
 }
 
-int hf_carry_tokenizer(ck_meta *meta, const char *folder, ck_error *err)
+int hf_attach_tokenizer(ck_meta *meta, const char *folder, ck_error *err)
 {
 	hf_tokenizer_request request = { .folder = folder };
 	tok_state state = { .request = &request, .from = TOK_FROM_FOLDER };

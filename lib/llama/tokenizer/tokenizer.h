@@ -21,7 +21,7 @@ typedef struct hf_tokenizer_request {
 int hf_add_tokenizer(ck_meta *meta, const hf_tokenizer_request *request, ck_error *err) CK_MUST_USE;
 
 /* Puts the contents of the folder's tokenizer files, if any, in `meta`, for hf_add_tokenizer in a later program. */
-int hf_carry_tokenizer(ck_meta *meta, const char *folder, ck_error *err) CK_MUST_USE;
+int hf_attach_tokenizer(ck_meta *meta, const char *folder, ck_error *err) CK_MUST_USE;
 
 /* Looks in the keys that hf_add_tokenizer set for the token that is spelled `text`, such as "yes" or "[IMG_BREAK]". */
 bool hf_token_id(const ck_meta *meta, const char *text, uint64_t *id);
