@@ -8,6 +8,11 @@ INLINE vint permute(vint values, vint from)
 	return (vint)vqtbl1q_u8((uint8x16_t)values, (uint8x16_t)((from & 3) * 0x04040404 + 0x03020100));
 }
 
+INLINE int32_t least_lane(vint values)
+{
+	return vminvq_s32(values);
+}
+
 INLINE int compress(int32_t *out, vint values, vmask chosen)
 {
 	return compress_by_lane(out, values, chosen);

@@ -21,19 +21,10 @@ typedef struct block_batch {
  * Lanes beyond the last repeat it. */
 OUTLINE void load_blocks(vfloat *out, const float *from, size_t length, size_t first, size_t count)
 {
-	const float *block[LANES];
+	const void *block[LANES];
 	for (size_t lane = 0; lane < LANES; lane++)
 		block[lane] = from + (first + ck_min(lane, count - 1)) % length * BLOCK;
-	for (int i = 0; i < BLOCK; i += LANES) {
-		vfloat tile[LANES];
-		UNROLLED
-		for (int lane = 0; lane < LANES; lane++)
-			tile[lane] = load_floats(block[lane] + i);
-		transpose(tile);
-		UNROLLED
-		for (int k = 0; k < LANES; k++)
-			out[i + k] = tile[k];
-	}
+	spread_over_lanes(out, block, BLOCK);
 }
 
 INLINE void weigh(block_batch *b, const ck_codebook_format *f, bool has_importance)

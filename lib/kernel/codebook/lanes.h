@@ -7,6 +7,7 @@
 
 /* Lane i takes lane `from[i] % LANES`. */
 INLINE vint permute(vint values, vint from);
+INLINE int32_t least_lane(vint values);
 /* Stores the chosen lanes one after another, and returns their number. It may write a whole vector. */
 INLINE int compress(int32_t *out, vint values, vmask chosen);
 /* a * b + c, rounded once or twice, so only for estimates and for results that are exact. */
@@ -29,9 +30,11 @@ INLINE vint load_ints(const int32_t *from)
 	return values;
 }
 
+typedef vint loose_ints __attribute__((aligned(4), may_alias));
+
 INLINE void store_ints(int32_t *to, vint values)
 {
-	memcpy(to, &values, sizeof values);
+	*(loose_ints *)to = values;
 }
 
 INLINE vint pick_int(vmask mask, vint yes, vint no)
@@ -44,13 +47,19 @@ INLINE vfloat negate_if(vmask mask, vfloat value)
 	return (vfloat)((vint)value ^ (mask & INT32_MIN));
 }
 
-/* The least lane, in every lane. */
-INLINE vint least_lane(vint values)
+/* Transposes: lane i of out[k] becomes word k of from[i]. Takes `count` words, rounded up to whole vectors. */
+OUTLINE void spread_over_lanes(void *out, const void *const from[LANES], int count)
 {
-	UNROLLED
-	for (int apart = 1; apart < LANES; apart *= 2)
-		values = int_min(values, permute(values, lane_numbers() ^ apart));
-	return values;
+	for (int i = 0; i < count; i += LANES) {
+		vfloat tile[LANES];
+		UNROLLED
+		for (int lane = 0; lane < LANES; lane++)
+			tile[lane] = load_floats((const float *)from[lane] + i);
+		transpose(tile);
+		UNROLLED
+		for (int k = 0; k < LANES; k++)
+			store_ints((int32_t *)out + (i + k) * LANES, (vint)tile[k]);
+	}
 }
 
 /* For instruction sets that have no better way. */

@@ -32,7 +32,8 @@ INLINE int32_t nearest_listed(const query *q, const int32_t *points, uint32_t li
 		where = pick_int(better, places, where);
 	}
 	/* Errors are never negative, so their bits are in the same order. */
-	return points[least_lane(pick_int((vint)least == least_lane((vint)least), where, splat_int(INT32_MAX)))[0]];
+	vmask tied = (vint)least == least_lane((vint)least);
+	return points[least_lane(pick_int(tied, where, splat_int(INT32_MAX)))];
 }
 
 /* In the `wanted` lanes, sets `point` to the one that serves best for the run at `start`, rounded to `level`. */

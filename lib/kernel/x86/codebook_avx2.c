@@ -19,6 +19,13 @@ INLINE vint permute(vint values, vint from)
 	return (vint)_mm256_permutevar8x32_epi32((__m256i)values, (__m256i)from);
 }
 
+INLINE int32_t least_lane(vint values)
+{
+	__m128i four = _mm_min_epi32(_mm256_castsi256_si128((__m256i)values), _mm256_extracti128_si256((__m256i)values, 1));
+	__m128i two = _mm_min_epi32(four, _mm_shuffle_epi32(four, 0x4e));
+	return _mm_cvtsi128_si32(_mm_min_epi32(two, _mm_shuffle_epi32(two, 1)));
+}
+
 INLINE int compress(int32_t *out, vint values, vmask chosen)
 {
 	unsigned set = lane_bits(chosen);

@@ -8,6 +8,11 @@ INLINE vint permute(vint values, vint from)
 	return (vint)_mm512_permutexvar_epi32((__m512i)from, (__m512i)values);
 }
 
+INLINE int32_t least_lane(vint values)
+{
+	return _mm512_reduce_min_epi32((__m512i)values);
+}
+
 /* Compressing straight into memory is very slow on some CPUs. */
 INLINE int compress(int32_t *out, vint values, vmask chosen)
 {
