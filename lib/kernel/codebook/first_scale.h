@@ -45,23 +45,20 @@ OUTLINE vfloat first_scale(const group *g, vfloat peak, vmask wanted)
 		sum.wxq += g->weight[i] * g->x[i] * l;
 		sum.wqq += g->weight[i] * l * l;
 	}
-	/* Moves one level at a time. A lane in which a whole pass moved nothing would not move in another. */
-	vmask moved = wanted;
-	for (int pass = 0; pass < FIRST_PASSES && any(moved); pass++) {
-		moved = (vmask){ 0 };
-		for (int i = 0; i < MAX_GROUP; i++) {
-			vfloat w = g->weight[i], wx = w * g->x[i], old = level[i];
-			fit_sums rest = { sum.wxq - wx * old, sum.wqq - w * old * old };
-			vfloat l = first_level(g->x[i] * rest.wqq / rest.wxq);
-			fit_sums next = { rest.wxq + wx * l, rest.wqq + w * l * l };
-			vmask better = wanted & (rest.wxq > 0) & (rest.wqq > 0) & (l != old) &
-			               (next.wxq * next.wxq * sum.wqq > sum.wxq * sum.wxq * next.wqq);
-			if (!any(better)) /* the usual case, in which the next value need not wait for this one */
-				continue;
-			level[i] = pick(better, low_byte(l), old);
-			sum = (fit_sums){ pick(better, next.wxq, sum.wxq), pick(better, next.wqq, sum.wqq) };
-			moved |= better;
-		}
+	/* Moves one level at a time, until it has been all the way round without a move. */
+	for (int turn = 0, last = MAX_GROUP; turn < last && turn < FIRST_PASSES * MAX_GROUP; turn++) {
+		int i = turn % MAX_GROUP;
+		vfloat w = g->weight[i], wx = w * g->x[i], old = level[i];
+		fit_sums rest = { sum.wxq - wx * old, sum.wqq - w * old * old };
+		vfloat l = first_level(g->x[i] * rest.wqq / rest.wxq);
+		fit_sums next = { rest.wxq + wx * l, rest.wqq + w * l * l };
+		vmask better = wanted & (l != old) & (next.wxq * next.wxq * sum.wqq > sum.wxq * sum.wxq * next.wqq);
+		if (!any(better)) /* the usual case, in which the next value need not wait for this one */
+			continue;
+		better &= (rest.wxq > 0) & (rest.wqq > 0);
+		level[i] = pick(better, low_byte(l), old);
+		sum = (fit_sums){ pick(better, next.wxq, sum.wxq), pick(better, next.wqq, sum.wqq) };
+		last = turn + 1 + MAX_GROUP;
 	}
 	return only_if(sum.wqq > 0, sum.wxq / sum.wqq);
 }

@@ -8,13 +8,13 @@
 /* clang-format off */
 const ck_codebook_format ck_codebook_formats[CK_CODEBOOK_FORMATS] = {
 	/* type       book          group run top power plain negligible  stretch reach step second rounding  even signs */
-	{ CK_IQ1_S,   CK_BOOK_IQ1,     32, 8,  7, 2, 0,     1e-12F,       1.125F,   0, 0,    CK_ROUND_STAND_INS,  false },
-	{ CK_IQ1_M,   CK_BOOK_IQ1,     16, 8,  7, 2, 0,     1e-7F,        1.1125F,  0, 0,    CK_ROUND_STAND_INS,  false },
-	{ CK_IQ2_XXS, CK_BOOK_IQ2_XXS, 32, 8, 15, 1, 0,     1e-15F,       1,        6, 0.1F, CK_ROUND_ALL,        true },
-	{ CK_IQ2_XS,  CK_BOOK_IQ2_XS,  16, 8, 15, 1, 0,     1e-15F,       1,        9, 0.1F, CK_ROUND_STAND_INS,  true },
-	{ CK_IQ2_S,   CK_BOOK_IQ2_S,   16, 8, 15, 2, 0.25F, 1e-8F,        0.9875F,  9, 0.1F, CK_ROUND_STAND_INS,  false },
-	{ CK_IQ3_XXS, CK_BOOK_IQ3_XXS, 32, 4, 15, 2, 0,     1e-8F,        1.0125F, 15, 0.2F, CK_ROUND_STAND_INS,  true },
-	{ CK_IQ3_S,   CK_BOOK_IQ3_S,   32, 4, 15, 2, 0,     FLT_TRUE_MIN, 1.033F,   9, 0.2F, CK_ROUND_ALL_IF_ANY, false },
+	{ CK_IQ1_S,   CK_BOOK_IQ1,     32, 8,  7, 2, 0,     1e-12F,       1.125F,   0, 0, 0,    CK_ROUND_STAND_INS,  false },
+	{ CK_IQ1_M,   CK_BOOK_IQ1,     16, 8,  7, 2, 0,     1e-7F,        1.1125F,  0, 0, 0,    CK_ROUND_STAND_INS,  false },
+	{ CK_IQ2_XXS, CK_BOOK_IQ2_XXS, 32, 8, 15, 1, 0,     1e-15F,       1,        6, 1, 0.1F, CK_ROUND_ALL,        true },
+	{ CK_IQ2_XS,  CK_BOOK_IQ2_XS,  16, 8, 15, 1, 0,     1e-15F,       1,        9, 1, 0.1F, CK_ROUND_STAND_INS,  true },
+	{ CK_IQ2_S,   CK_BOOK_IQ2_S,   16, 8, 15, 2, 0.25F, 1e-8F,        0.9875F,  9, 1, 0.1F, CK_ROUND_STAND_INS,  false },
+	{ CK_IQ3_XXS, CK_BOOK_IQ3_XXS, 32, 4, 15, 2, 0,     1e-8F,        1.0125F, 15, 3, 0.2F, CK_ROUND_STAND_INS,  true },
+	{ CK_IQ3_S,   CK_BOOK_IQ3_S,   32, 4, 15, 2, 0,     FLT_TRUE_MIN, 1.033F,   9, 2, 0.2F, CK_ROUND_ALL_IF_ANY, false },
 };
 /* clang-format on */
 

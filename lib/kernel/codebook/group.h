@@ -37,13 +37,19 @@ INLINE int level_count(int run)
 	return run == 8 ? 3 : 8;
 }
 
-/* first + step * level, for coordinate `i` of each lane's point. */
-INLINE vfloat coordinate(vint points, int i, int run, float first, float step)
+/* Moves level `i` of each lane's point to the low bits. */
+INLINE vint coordinate(vint points, int i, int run)
 {
-	return level_value(points >> i * (16 / run), run, first, step);
+	return points >> i * (16 / run);
 }
 
-/* The level whose value, 2 * level + 1, is nearest. */
+/* In iq2 and iq3, a level stands for 2 * level + 1. */
+INLINE vfloat odd_value(vint points, int i, int run)
+{
+	return level_value(coordinate(points, i, run), run, 1, 2, 1);
+}
+
+/* The level of the nearest odd number. */
 INLINE vint odd_level(vfloat value, int top_level)
 {
 	return code_between(0.5F * (value - 1), 0, top_level);

@@ -12,8 +12,8 @@ INLINE int32_t least_lane(vint values);
 INLINE int compress(int32_t *out, vint values, vmask chosen);
 /* a * b + c, rounded once or twice, so only for estimates and for results that are exact. */
 INLINE vfloat times_plus(vfloat a, vfloat b, vfloat c);
-/* first + step * level, for the level in the low bits of each lane: 2 of them if `run` is 8, and 4 if it is 4. */
-INLINE vfloat level_value(vint levels, int run, float first, float step);
+/* (first + step * level) * scale, for the level in the low bits of each lane: 2 of them if `run` is 8, and 4 if it is 4. */
+INLINE vfloat level_value(vint levels, int run, float first, float step, float scale);
 
 INLINE vint lane_numbers(void)
 {
@@ -32,7 +32,7 @@ INLINE vint load_ints(const int32_t *from)
 
 typedef vint loose_ints __attribute__((aligned(4), may_alias));
 
-INLINE void store_ints(int32_t *to, vint values)
+INLINE void store_ints(void *to, vint values)
 {
 	*(loose_ints *)to = values;
 }
@@ -62,6 +62,21 @@ OUTLINE void spread_over_lanes(void *out, const void *const from[LANES], int cou
 	}
 }
 
+/* The other way: makes a row of each lane of `tiles` times LANES vectors. The rows lie `stride` words apart. */
+OUTLINE void turn_tiles(void *out, const void *in, int tiles, size_t stride)
+{
+	for (int i = 0; i < tiles * LANES; i += LANES) {
+		vfloat tile[LANES];
+		UNROLLED
+		for (int k = 0; k < LANES; k++)
+			tile[k] = load_floats((const float *)in + (i + k) * LANES);
+		transpose(tile);
+		UNROLLED
+		for (size_t lane = 0; lane < LANES; lane++)
+			store_ints((int32_t *)out + lane * stride + i, (vint)tile[lane]);
+	}
+}
+
 /* For instruction sets that have no better way. */
 INLINE int compress_by_lane(int32_t *out, vint values, vmask chosen)
 {
@@ -74,10 +89,17 @@ INLINE int compress_by_lane(int32_t *out, vint values, vmask chosen)
 	return count;
 }
 
-INLINE vfloat computed_level_value(vint levels, int run, float first, float step)
+INLINE vfloat computed_level_value(vint levels, int run, float first, float step, float scale)
 {
-	return times_plus(to_float(levels & (run == 8 ? 3 : 7)), splat(step), splat(first));
+	return (to_float(levels & (run == 8 ? 3 : 7)) * step + first) * scale;
 }
+
+/* One lane of a vector of floats in memory, without a load or store of the others. */
+#define LANE(vector, lane) (((float *)(vector))[lane])
+
+/* Makes the compiler read through a pointer afresh. Spreading a float from memory over the lanes is one load, which it
+ * would otherwise trade for shuffles, or for copies on the stack. */
+#define FORGET(pointer) __asm__ volatile("" : "+r"(pointer))
 
 /* Loops over the set bits of `bits`, from the lowest. */
 #define EACH_BIT(i, bits)                                                                                              \

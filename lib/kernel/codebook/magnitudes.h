@@ -43,7 +43,7 @@ INLINE void sum_trials(fit_sums *out, int count, const group *g, const vfloat *w
 		for (int i = 0; i < run; i++) {
 			UNROLLED
 			for (int t = 0; t < count; t++) {
-				vfloat q = coordinate(point[t], i, run, 1, 2);
+				vfloat q = odd_value(point[t], i, run);
 				sum[t].wxq += wx[start + i] * q;
 				sum[t].wqq += g->weight[start + i] * q * q;
 			}
@@ -106,9 +106,11 @@ INLINE void round_again(group_fit *fit, const group *g, const vfloat *wx, vmask 
 		again |= fit->point[r] < 0;
 	again &= ~fit->skipped & (fit->scale > 0);
 	vfloat gain = 1 / fit->scale;
-	for (int r = 0; r < runs; r++)
-		round_run(fit->point + r, g, r * f->run, gain, fit->scale,
-		          f->second_rounding == CK_ROUND_STAND_INS ? again & (fit->point[r] < 0) : again);
+	for (int r = 0; r < runs; r++) {
+		vmask wanted = f->second_rounding == CK_ROUND_STAND_INS ? again & (fit->point[r] < 0) : again;
+		vint point = round_run(g, g->x + r * f->run, g->pull + r * f->run, gain, fit->scale, wanted);
+		fit->point[r] = pick_int(wanted, point, fit->point[r]);
+	}
 	fit_sums sum;
 	if (f->run == 8)
 		sum_trials(&sum, 1, g, wx, fit->point, 1, 8);

@@ -11,7 +11,7 @@ enum {
 	MAX_PATTERNS = 6561,    /* 3 to the 8th */
 	MAX_HALF_PATTERNS = 81, /* of half a run */
 	ALL_LISTED = 1048576,   /* room for the lists of all codebooks, of which only the part in use takes memory */
-	WIDEST_VECTOR = 16,
+	SLACK = 512,
 };
 
 typedef uint8_t bytes __attribute__((vector_size(16)));
@@ -110,7 +110,7 @@ static void list_neighbours(const ck_neighbours *table, const builder *b, unsign
 {
 	uint16_t found[MAX_POINTS];
 	uint32_t steps[MAX_POINTS], from = 0, count = find_neighbours(found, b, pattern), kept = 0;
-	assert(count <= CK_LIST_LENGTH_MASK && all_used + count + WIDEST_VECTOR <= ALL_LISTED);
+	assert(count <= CK_LIST_LENGTH_MASK && all_used + count + SLACK <= ALL_LISTED);
 	for (unsigned i = 0, rest = pattern; i < b->book.run; i++, rest /= b->levels)
 		from |= in_unary(b, rest % b->levels, i);
 	for (unsigned i = 0; i < count; i++) {
@@ -141,8 +141,8 @@ static void build(ck_book book)
 	for (unsigned pattern = 0; pattern < b.half_patterns * b.half_patterns; pattern++)
 		list_neighbours(&tables[book], &b, pattern);
 	/* Other threads read past this codebook's last list while the next one is built. */
-	all_used += WIDEST_VECTOR;
-	contenders_used += WIDEST_VECTOR;
+	all_used += SLACK;
+	contenders_used += SLACK;
 }
 
 const ck_neighbours *ck_neighbours_of(ck_book book)

@@ -10,18 +10,18 @@
 #ifndef CK_KERNEL_CODEBOOK_SWEEP_H
 #define CK_KERNEL_CODEBOOK_SWEEP_H
 
+#include "base/bytes.h"
 #include "kernel/codebook/nearest.h"
 
 enum {
 	MAX_TRIALS = 32,
 	MAX_STRETCHES = MAX_RUNS * MAX_TRIALS * LANES,
-	/* Lines are scaled to stay within 2^22, where ggml's rounding and that of the sums here come to under 12.
-	 * Making room for a lane's number costs up to LANES more, and LANES / 2 for each trial away from the stretch's
-	 * middle. */
-	CLEAR_LEAD = 2 * (12 + LANES + LANES * LANES / 4),
 };
-#define LINE_RANGE 0x1p22F
-#define EDGE 0x1p-16F /* of a level: several times what rounding can move a value by */
+/* Lines are whole numbers within 2^29, whose low byte gives way to their place in the list. In units of that byte,
+ * ggml's rounding and that of the sums here come to under 7 for each line, and the byte costs 1 for each trial. */
+#define LINE_RANGE 0x1p29F
+enum { PLACES = 256, CLEAR_LEAD = (2 * 7 + LANES) * PLACES, OUT_OF_REACH = 1 << 30 };
+#define EDGE 0x1p-12F /* of a step: several times what rounding can move the crossing of an edge by */
 
 /* A stretch is a word with these fields, from the low bits up. Its track is run * LANES + lane. */
 enum { PATTERN_BITS = 13, TRIAL_BITS = 5, TRACK_BITS = 7 };
@@ -30,9 +30,8 @@ enum { TRIAL_SHIFT = PATTERN_BITS, TRACK_SHIFT = TRIAL_SHIFT + TRIAL_BITS, LENGT
 typedef struct sweep {
 	int trials;
 	float step, gain[MAX_TRIALS + LANES]; /* for a group whose extent is 1 */
-	struct {
-		vfloat square, linear; /* of q * q and of gain * q, in a line */
-	} factors[MAX_GROUP];
+	/* By lane, a pair for each value: the factors of q * q and of gain * q in a line. */
+	float factors[LANES][2 * MAX_GROUP + LANES];
 	vint doubts[MAX_RUNS];                                     /* a bit for each trial */
 	int stretch_count;
 	int32_t stretches[MAX_STRETCHES + LANES];
@@ -44,9 +43,14 @@ INLINE uint32_t field(int32_t stretch, int shift, int bits)
 	return (uint32_t)stretch >> shift & ((1U << bits) - 1);
 }
 
+INLINE int32_t *found_for(sweep *s, int32_t stretch)
+{
+	return s->found[field(stretch, TRACK_SHIFT, TRACK_BITS)] + field(stretch, TRIAL_SHIFT, TRIAL_BITS);
+}
+
 /* Leaves a run's values in `x`, over the extent. Lines that ggml's own underflow or overflow could upset are made flat,
  * so that none leads. */
-OUTLINE void scale_lines(sweep *s, vfloat *x, const group *g, int r, vfloat extent, int run)
+OUTLINE void scale_lines(sweep *s, vfloat *x, vfloat *factors, const group *g, int r, vfloat extent, int run)
 {
 	const vfloat *pull = g->pull + r * run;
 	float top = (float)(2 * level_count(run) - 1);
@@ -54,166 +58,235 @@ OUTLINE void scale_lines(sweep *s, vfloat *x, const group *g, int r, vfloat exte
 	vmask tame = (extent > 0x1p-60F) & (extent < 0x1p40F);
 	for (int i = 0; i < run; i++) {
 		x[i] = g->x[r * run + i] * inverse;
-		vfloat reach = times_plus(magnitude(x[i]), splat(1.4F * top), splat(top)); /* no gain is over 1.4 top */
+		vfloat most = x[i] * (1.4F * top), reach = greater(most, greater(top - most, splat(top))); /* no gain is over 1.4 top */
 		tame &= reach < 0x1p20F; /* ggml's rounding wraps at 2^22 */
 		bound = times_plus(pull[i] * reach, reach, bound);
 	}
 	vfloat size = bound * extent * extent, factor = LINE_RANGE / bound;
-	vmask sound = tame & (bound > 0x1p-90F) & (size > 0x1p-70F) & (size < 0x1p100F);
+	vmask sound = tame & (bound > 0x1p-80F) & (size > 0x1p-70F) & (size < 0x1p100F);
 	s->doubts[r] = ~tame;
 	for (int i = 0; i < run; i++) {
-		s->factors[r * run + i].square = only_if(sound, pull[i] * factor);
-		s->factors[r * run + i].linear = only_if(sound, pull[i] * factor * x[i] * -2);
-		/* The floor keeps values off the edge below level 0, which is none. */
-		x[i] = greater(only_if(tame, x[i]), splat(0.5F / top)) * 0.5F;
+		factors[2 * i] = only_if(sound, pull[i] * factor);
+		factors[2 * i + 1] = only_if(sound, pull[i] * factor * x[i] * -2);
+		x[i] = greater(only_if(tame, x[i]), splat(0.5F / top)); /* any less is at level 0 throughout, too */
 	}
 }
 
-/* Sets each trial's pattern, and returns a bit for each trial in which some value is on an edge. */
-INLINE vint find_patterns(vint *pattern, const sweep *s, const vfloat *x, int run)
+/* Sets rise[t] to how much a run's pattern grows from the trial before, and rise[0] to the first pattern. Returns a bit
+ * for each trial in which some value is on an edge. */
+INLINE vint find_rises(vint *rise, const sweep *s, const vfloat *x, const ck_codebook_format *f)
 {
-	float levels = (float)level_count(run);
+	const float top_level = (float)(level_count(f->run) - 1), per_step = 1 / f->step;
+	const int trials = s->trials;
 	vint doubts = { 0 };
-	for (int t = s->trials - 1; t >= 0; t--) {
-		vfloat gain = splat(s->gain[t]), digits = { 0 }, lowest = { 0 };
-		UNROLLED
-		for (int i = run - 1; i >= 0; i--) {
-			vfloat place = at_most(times_plus(gain, x[i], splat(EDGE + 0.5F)), levels);
-			vfloat level = round_even(place);
-			lowest = i == run - 1 ? place - level : lesser(place - level, lowest);
-			digits = i == run - 1 ? level : times_plus(digits, splat(levels), level);
+	for (int t = 0; t <= trials; t++)
+		rise[t] = splat_int(0);
+	for (int i = 0, digit = 1; i < f->run; i++, digit *= level_count(f->run)) {
+		/* Start a step early, where an edge does no harm. Level l begins at 2 * l. */
+		vfloat level = at_most(to_float(to_int(x[i] * (0.5F * (s->gain[0] - f->step)))), top_level);
+		vfloat steps_per_level = 2 * per_step / x[i];
+		rise[0] += to_int(level) * digit;
+		for (int k = 0; k < f->edges; k++) {
+			level += 1;
+			vfloat when = times_plus(level, steps_per_level, splat(-s->gain[0] * per_step));
+			when = clamp(when + only_if(level > top_level, splat(1000)), -0.5F, (float)trials - 0.5F);
+			vint trial = to_int(when + (1 - EDGE));
+			doubts |= (to_float(trial) - when < EDGE) & splat_int(1) << trial;
+			int32_t places[LANES];
+			store_ints(places, trial * LANES + lane_numbers());
+			__asm__("" : "+m"(places)); /* loads are cheaper than the extractions that compilers prefer */
+			UNROLLED
+			for (int lane = 0; lane < LANES; lane++)
+				((int32_t *)rise)[places[lane]] += digit;
 		}
-		/* Counting levels from 1 kept them positive. */
-		pattern[t] = to_int(digits) - (run == 8 ? (6561 - 1) / 2 : (4096 - 1) / 7);
-		doubts += doubts - (lowest < 2 * EDGE - 0.5F);
 	}
 	return doubts;
 }
 
 /* Lists the stretches of run `r`, each at most LANES long, from the last trial to the first. */
-INLINE void find_stretches(sweep *s, const group *g, int r, vfloat extent)
+INLINE void find_stretches(sweep *s, const ck_codebook_format *f, int r, const vfloat *x)
 {
-	vfloat x[8];
-	vint pattern[1 + MAX_TRIALS];
-	scale_lines(s, x, g, r, extent, g->format->run);
-	pattern[0] = splat_int(-1);
-	s->doubts[r] |= g->format->run == 8 ? find_patterns(pattern + 1, s, x, 8) : find_patterns(pattern + 1, s, x, 4);
-	vint place = (lane_numbers() + r * LANES) << TRACK_SHIFT | s->trials << TRIAL_SHIFT, length = { 0 };
-	int count = s->stretch_count;
-	for (int t = s->trials - 1; t >= 0; t--) {
+	vint rise[MAX_TRIALS];
+	s->doubts[r] |= find_rises(rise, s, x, f);
+	vint stretch = (lane_numbers() + r * LANES) << TRACK_SHIFT | (s->trials - 1) << TRIAL_SHIFT, length = { 0 };
+	for (int t = 0; t < s->trials; t++)
+		stretch += rise[t];
+	int32_t *end = s->stretches + s->stretch_count;
+	for (int t = s->trials - 1; t > 0; t--) {
 		length += 1 << LENGTH_SHIFT;
-		place -= 1 << TRIAL_SHIFT;
-		vmask starts = (pattern[1 + t] != pattern[t]) | (length == LANES << LENGTH_SHIFT);
-		count += compress(s->stretches + count, pattern[1 + t] | place | length, starts);
+		vmask starts = (rise[t] > 0) | (length == LANES << LENGTH_SHIFT);
+		end += compress(end, stretch | length, starts);
 		length &= ~starts;
+		stretch -= rise[t] + (1 << TRIAL_SHIFT);
 	}
-	s->stretch_count = count;
+	store_ints(end, stretch + length + (1 << LENGTH_SHIFT));
+	s->stretch_count = (int)(end - s->stretches) + LANES;
 }
 
-/* Gives each stretch its first contender, and leaves in `open` those that have more. Returns their number. */
-INLINE int take_first_contenders(sweep *s, int32_t *open, const ck_point_lists *contenders)
+/* Gives each stretch its first contender, and notes how many it has. */
+INLINE void take_first_contenders(sweep *s, int32_t *counts, ck_point_lists contenders)
 {
-	const uint32_t *lists = contenders->list;
-	const int32_t *points = contenders->points;
-	int count = 0;
+	store_ints(counts + s->stretch_count, splat_int(0));
 	/* In order of trials, so that what is stored beyond a stretch is overwritten. */
-	for (int i = s->stretch_count - 1; i >= 0; i--) {
+	for (size_t i = (size_t)s->stretch_count; i--;) {
 		int32_t stretch = s->stretches[i];
-		uint32_t list = lists[field(stretch, 0, PATTERN_BITS)];
-		store_ints(s->found[field(stretch, TRACK_SHIFT, TRACK_BITS)] + field(stretch, TRIAL_SHIFT, TRIAL_BITS),
-		           splat_int(points[list >> CK_LIST_START_SHIFT]));
-		open[count] = stretch;
-		count += (list & CK_LIST_LENGTH_MASK) > 1;
+		uint32_t list = contenders.list[field(stretch, 0, PATTERN_BITS)];
+		store_ints(found_for(s, stretch), splat_int(contenders.points[list >> CK_LIST_START_SHIFT]));
+		counts[i] = list & CK_LIST_LENGTH_MASK;
+	}
+}
+
+/* Lists the stretches that have more than one contender, roughly by how many, from the most. Returns their number. */
+INLINE int sort_open(int32_t *open, const sweep *s, const int32_t *counts, int run)
+{
+	static const uint8_t bounds[2][8] = { { 255, 9, 7, 6, 5, 4, 3, 1 }, { 255, 30, 17, 12, 10, 8, 5, 1 } };
+	int count = 0;
+	for (const uint8_t *bound = bounds[run == 8]; bound[0] > 1; bound++) {
+		vint high = splat_int(bound[0] + 1), low = splat_int(bound[1]);
+		for (int i = 0, end = s->stretch_count; i < end; i += LANES) {
+			vint these = load_ints(counts + i);
+			count += compress(open + count, load_ints(s->stretches + i), (these < high) & (these > low));
+		}
 	}
 	return count;
 }
 
-/* The lines of LANES contenders. They are whole numbers just over 2^23, where the low bits of a float can carry the
- * number of their lane. */
-typedef struct lines {
-	vfloat height, slope; /* the height is that in the middle of the stretch */
-	vint points;
-} lines;
+/* A stretch in each lane. */
+typedef struct contest {
+	vint stretch, count;
+	int most; /* of the counts */
+	vfloat factor[16];
+	vint height[PLACES], slope[PLACES]; /* `height` holds the points at first */
+} contest;
 
-/* Returns the end of what it wrote. */
-INLINE lines *draw_lines(lines *out, const sweep *s, const ck_point_lists *contenders, int32_t stretch, int run)
+INLINE void draw_lines(contest *c, const sweep *s, int run)
 {
-	size_t track = field(stretch, TRACK_SHIFT, TRACK_BITS), lane = track % LANES;
-	uint32_t list = contenders->list[field(stretch, 0, PATTERN_BITS)];
-	const int32_t *points = contenders->points + (list >> CK_LIST_START_SHIFT);
-	const float *factor = (const float *)(s->factors + track / LANES * (size_t)run) + lane;
-	vfloat gain = splat(s->gain[field(stretch, TRIAL_SHIFT, TRIAL_BITS) + LANES / 2]);
-	int left = list & CK_LIST_LENGTH_MASK;
-	do {
-		vint candidates = load_ints(points);
-		vfloat qq = { 0 }, xq = splat(0);
+	vfloat step = splat(s->step), gain = times_plus(to_float(c->stretch >> TRIAL_SHIFT & (MAX_TRIALS - 1)), step, splat(s->gain[0]));
+	vint place = { 0 };
+	for (int k = 0, most = c->most; k < most; k++, place += 1) {
+		const vfloat *factor = c->factor;
+		vfloat qq, xq;
+		FORGET(factor);
 		UNROLLED
 		for (int i = 0; i < run; i++) {
-			vfloat q = coordinate(candidates, i, run, 1, 2);
-			qq = times_plus(q * q, splat(factor[2 * i * LANES]), qq);
-			xq = times_plus(q, splat(factor[(2 * i + 1) * LANES]), xq);
+			vfloat q = odd_value(c->height[k], i, run);
+			qq = i ? times_plus(q * q, factor[2 * i], qq) : q * q * factor[0];
+			xq = i ? times_plus(q, factor[2 * i + 1], xq) : q * factor[1];
 		}
-		vint rounded = ((vint)(times_plus(xq, gain, qq) + ROUNDING_BIAS) & -LANES) | lane_numbers();
-		out->height = pick(lane_numbers() < left, (vfloat)rounded, splat(FLT_MAX));
-		out->slope = times_plus(xq, splat(s->step), splat(ROUNDING_BIAS * LANES)) - ROUNDING_BIAS * LANES;
-		out++->points = candidates;
-		points += LANES;
-	} while ((left -= LANES) > 0);
-	return out;
+		vint height = (to_int(times_plus(xq, gain, qq)) & -PLACES) | place;
+		c->height[k] = pick_int(place < c->count, height, splat_int(OUT_OF_REACH));
+		c->slope[k] = to_int(xq * step) & -PLACES;
+	}
 }
 
-/* Finds the lowest line at each trial of a stretch. Returns the end of what it read. */
-INLINE const lines *take_lowest(sweep *s, const lines *in, int32_t stretch, int count)
+/* Sets the lowest line for each of LANES trials, and returns a bit for each trial in which another comes close. */
+INLINE vint find_lowest(vint *lowest, contest *c)
 {
-	const int middle = LANES / 2;
-	vfloat from_middle = to_float(lane_numbers() - middle);
-	vint lowest = splat_int(INT32_MAX), second = lowest, winner = { 0 };
-	for (; count > 0; in++) {
-		vint before = lowest;
-		const float *height = (const float *)&in->height, *slope = (const float *)&in->slope;
-		for (int first = 0; first < LANES && count > 0; first += 4, count -= 4) {
+	vint close = { 0 };
+	for (int first = 0; first < LANES; first += 4) {
+		vint least[4], second[4];
+		UNROLLED
+		for (int t = 0; t < 4; t++)
+			least[t] = second[t] = splat_int(OUT_OF_REACH);
+		for (int k = 0, most = c->most; k < most; k++) {
+			vint line = c->height[k], slope = c->slope[k];
 			UNROLLED
-			for (int k = 0; k < 4; k++) {
-				vint line = (vint)times_plus(splat(slope[first + k]), from_middle, splat(height[first + k]));
-				second = int_min(second, int_max(lowest, line));
-				lowest = int_min(lowest, line);
+			for (int t = 0; t < 4; t++, line += slope) {
+				second[t] = int_min(second[t], int_max(least[t], line));
+				least[t] = int_min(least[t], line);
 			}
+			c->height[k] = line;
 		}
-		winner = pick_int(lowest == before, winner, permute(in->points, lowest));
+		UNROLLED
+		for (int t = 0; t < 4; t++) {
+			lowest[first + t] = least[t] & (PLACES - 1);
+			close |= (second[t] - least[t] < CLEAR_LEAD) & 1 << (first + t);
+		}
 	}
-	size_t track = field(stretch, TRACK_SHIFT, TRACK_BITS), trial = field(stretch, TRIAL_SHIFT, TRIAL_BITS);
-	vmask within = lane_numbers() < stretch >> LENGTH_SHIFT;
-	int32_t *found = s->found[track] + trial;
-	store_ints(found, pick_int(within, winner, load_ints(found)));
-	unsigned close = lane_bits(within & (second - lowest < CLEAR_LEAD));
-	if (close)
-		s->doubts[track / LANES][track % LANES] |= (int32_t)(close << trial);
-	return in;
+	return close;
 }
 
-/* Works on many stretches at a time, so that no step waits for the one before. */
-INLINE void settle_stretches(sweep *s, const ck_point_lists *contenders, const int32_t *open, int count, int run)
+/* Settles the LANES stretches at `open`. */
+INLINE void hold_contest(sweep *s, const int32_t *open, ck_point_lists contenders, int run)
 {
-	enum { AT_A_TIME = 48 };
-	lines drawn[AT_A_TIME + CK_LIST_LENGTH_MASK / LANES];
-	for (int done = 0, taken = 0; done < count;) {
-		for (lines *end = drawn; taken < count && end < drawn + AT_A_TIME; taken++)
-			end = run == 8 ? draw_lines(end, s, contenders, open[taken], 8)
-			               : draw_lines(end, s, contenders, open[taken], 4);
-		for (const lines *next = drawn; done < taken; done++)
-			next = take_lowest(s, next, open[done],
-			                   contenders->list[field(open[done], 0, PATTERN_BITS)] & CK_LIST_LENGTH_MASK);
+	contest c;
+	const void *points[LANES], *factors[LANES];
+	int32_t counts[LANES];
+	c.stretch = load_ints(open);
+	c.most = 0;
+	for (int lane = 0; lane < LANES; lane++) {
+		uint32_t list = contenders.list[field(open[lane], 0, PATTERN_BITS)];
+		size_t track = field(open[lane], TRACK_SHIFT, TRACK_BITS);
+		points[lane] = contenders.points + (list >> CK_LIST_START_SHIFT);
+		factors[lane] = s->factors[track % LANES] + track / LANES * 2 * (size_t)run;
+		counts[lane] = list & CK_LIST_LENGTH_MASK;
+		c.most = counts[lane] > c.most ? counts[lane] : c.most;
 	}
+	spread_over_lanes(c.factor, factors, 2 * run);
+	spread_over_lanes(c.height, points, c.most);
+	c.count = load_ints(counts);
+	if (run == 8)
+		draw_lines(&c, s, 8);
+	else
+		draw_lines(&c, s, 4);
+	vint lowest[LANES], close = find_lowest(lowest, &c) & ((splat_int(1) << (c.stretch >> LENGTH_SHIFT)) - 1);
+	turn_tiles(lowest, lowest, 1, LANES);
+	for (int lane = 0; lane < LANES; lane++) {
+		const int32_t *listed = points[lane];
+		vint winner = permute(load_ints(listed), lowest[lane]);
+		for (int first = LANES; first < c.most; first += LANES)
+			winner = pick_int(lowest[lane] < first, winner, permute(load_ints(listed + first), lowest[lane]));
+		int32_t *found = found_for(s, open[lane]);
+		store_ints(found, pick_int(lane_numbers() < open[lane] >> LENGTH_SHIFT, winner, load_ints(found)));
+	}
+	EACH_BIT(lane, lane_bits(close != 0))
+		((uint32_t *)s->doubts)[field(open[lane], TRACK_SHIFT, TRACK_BITS)] |= (uint32_t)close[lane] << field(open[lane], TRIAL_SHIFT, TRIAL_BITS);
 }
 
-OUTLINE void estimate_points(sweep *s, const group *g, vfloat extent)
+OUTLINE void settle_stretches(sweep *s, const group *g)
 {
 	const ck_point_lists contenders = g->neighbours->contenders;
-	int32_t open[MAX_STRETCHES];
-	s->stretch_count = 0;
-	for (int r = 0; r * g->format->run < g->format->group; r++)
-		find_stretches(s, g, r, extent);
-	settle_stretches(s, &contenders, open, take_first_contenders(s, open, &contenders), g->format->run);
+	int32_t counts[MAX_STRETCHES + LANES], open[MAX_STRETCHES + LANES];
+	take_first_contenders(s, counts, contenders);
+	int count = sort_open(open, s, counts, g->format->run);
+	store_ints(open + count, splat_int(0)); /* stretches of no length */
+	for (int done = 0; done < count; done += LANES)
+		hold_contest(s, open + done, contenders, g->format->run);
+}
+
+/* Rounds the trials that are in doubt as ggml does, LANES of them at a time. */
+INLINE void settle_doubts(sweep *s, const group *g, vfloat extent, vmask wanted)
+{
+	const size_t run = (size_t)g->format->run;
+	int32_t *doubtful = s->stretches; /* each is like a stretch of one trial */
+	size_t count = 0;
+	for (size_t r = 0; r * run < (size_t)g->format->group; r++) {
+		vint doubts = s->doubts[r] & wanted & (int32_t)((1U << s->trials) - 1);
+		for (vint first; any(doubts != 0); doubts ^= first) {
+			first = doubts & -doubts;
+			vint trial = ((vint)to_float(first) >> 23) - 127;
+			vint tracks = lane_numbers() + (int)r * LANES;
+			count += (size_t)compress(doubtful + count, (trial & 31) << TRIAL_SHIFT | tracks << TRACK_SHIFT, doubts != 0);
+		}
+	}
+	for (; count; doubtful += LANES) {
+		size_t taken = ck_min(count, LANES);
+		vfloat x[8], pull[8], gain = splat(1);
+		for (size_t i = 0; i < run; i++)
+			x[i] = pull[i] = splat(0);
+		for (size_t k = 0; k < taken; k++) {
+			size_t track = field(doubtful[k], TRACK_SHIFT, TRACK_BITS), lane = track % LANES;
+			for (size_t i = 0; i < run; i++) {
+				LANE(x + i, k) = LANE(g->x + track / LANES * run + i, lane);
+				LANE(pull + i, k) = LANE(g->pull + track / LANES * run + i, lane);
+			}
+			LANE(&gain, k) = s->gain[field(doubtful[k], TRIAL_SHIFT, TRIAL_BITS)] / extent[lane];
+		}
+		vint point = round_run(g, x, pull, gain, 1 / gain, lane_numbers() < (int)taken);
+		for (size_t k = 0; k < taken; k++)
+			*found_for(s, doubtful[k]) = point[k];
+		count -= taken;
+	}
 }
 
 /* Fills point[run][trial]. A trial's gain brings `extent` to a little more or less than the top level's value. */
@@ -226,21 +299,20 @@ OUTLINE void sweep_trials(vint point[][MAX_TRIALS], const group *g, vfloat exten
 	s.step = f->step;
 	for (int t = 0; t < MAX_TRIALS + LANES; t += LANES)
 		store_ints((int32_t *)s.gain + t, (vint)(top + to_float(lane_numbers() + t - f->reach) * f->step));
-	estimate_points(&s, g, extent);
+	s.stretch_count = 0;
+	vfloat x[MAX_GROUP], factors[2 * MAX_GROUP];
+	for (int r = 0; r * f->run < f->group; r++)
+		scale_lines(&s, x + r * f->run, factors + 2 * r * f->run, g, r, extent, f->run);
+	turn_tiles(s.factors, factors, 2 * f->group / LANES, CK_COUNT(s.factors[0]));
+	for (int r = 0; r * f->run < f->group; r++)
+		find_stretches(&s, f, r, x + r * f->run);
+	settle_stretches(&s, g);
+	settle_doubts(&s, g, extent, wanted);
 	for (int r = 0; r * f->run < f->group; r++) {
 		const void *track[LANES];
 		for (int lane = 0; lane < LANES; lane++)
 			track[lane] = s.found[r * LANES + lane];
 		spread_over_lanes(point[r], track, s.trials);
-		vint doubts = s.doubts[r] & wanted;
-		uint32_t doubtful = 0;
-		for (int lane = 0; lane < LANES; lane++)
-			doubtful |= (uint32_t)doubts[lane];
-		EACH_BIT(t, doubtful & ((1U << s.trials) - 1))
-		{
-			vfloat gain = s.gain[t] / extent;
-			round_run(&point[r][t], g, r * f->run, gain, 1 / gain, (doubts & 1 << t) != 0);
-		}
 	}
 }
 

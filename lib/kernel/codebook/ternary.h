@@ -56,7 +56,7 @@ OUTLINE void sum_ternary_run(fit_sums *sum, const vfloat *x, const vfloat *weigh
 {
 	fit_sums total = *sum;
 	for (int i = 0; i < 8; i++, point >>= 2) {
-		vfloat q = (level_value(point, 8, -1, 1) + shifts_of(down)) * multiple;
+		vfloat q = (level_value(point, 8, -1, 1, 1) + shifts_of(down)) * multiple;
 		total.wxq += weight[i] * q * x[i];
 		total.wqq += weight[i] * q * q;
 	}
@@ -67,10 +67,8 @@ OUTLINE void fit_ternary(group_fit *fit, group *g)
 {
 	int size = g->format->group;
 	vfloat peak = { 0 }, scale = { 0 };
-	for (int i = 0; i < size; i++) {
+	for (int i = 0; i < size; i++)
 		peak = greater(magnitude(g->x[i]), peak);
-		g->pull[i] = g->weight[i];
-	}
 	vint rank[MAX_GROUP], low = splat_int(-1), high = { 0 }, downs = { 0 };
 	running_sums sums;
 	likely_cuts likely;
@@ -90,14 +88,15 @@ OUTLINE void fit_ternary(group_fit *fit, group *g)
 	scale = magnitude(scale);
 	fit_sums sum = { 0 };
 	for (int r = 0; r < size / 8; r++) {
-		vint level[8], down = ((size == 16 && r == 0 ? downs >> 1 : downs) ^ mirrored) & 1;
+		vint down = ((size == 16 && r == 0 ? downs >> 1 : downs) ^ mirrored) & 1;
+		query q;
+		q.x = g->x + 8 * r, q.pull = g->weight + 8 * r, q.step = 1, q.first = shifts_of(down) - 1, q.scale = scale;
 		for (int i = 0; i < 8; i++) {
 			vint below = (rank[8 * r + i] < low) + (rank[8 * r + i] < high); /* -2, -1 or 0 */
-			level[i] = pick_int(mirrored, -below, below + 2);
+			q.level[i] = pick_int(mirrored, -below, below + 2);
 		}
-		fit->point[r] = splat_int(0);
+		fit->point[r] = nearest_points(g, &q, ~fit->skipped);
 		fit->signs[r] = down;
-		snap_eight(fit->point + r, g, 8 * r, level, scale, shifts_of(down) - 1, 1, ~fit->skipped);
 		stand_ins |= fit->point[r] < 0;
 		sum_ternary_run(&sum, g->x + 8 * r, g->weight + 8 * r, fit->point[r], down, splat(1));
 	}

@@ -25,9 +25,9 @@ INLINE vfloat times_plus(vfloat a, vfloat b, vfloat c)
 	return a * b + c;
 }
 
-INLINE vfloat level_value(vint levels, int run, float first, float step)
+INLINE vfloat level_value(vint levels, int run, float first, float step, float scale)
 {
-	return computed_level_value(levels, run, first, step);
+	return computed_level_value(levels, run, first, step, scale);
 }
 
 void ck_kernels_add_codebooks_scalar(ck_kernels *kernels)

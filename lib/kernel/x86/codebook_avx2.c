@@ -38,9 +38,9 @@ INLINE vfloat times_plus(vfloat a, vfloat b, vfloat c)
 	return _mm256_fmadd_ps(a, b, c);
 }
 
-INLINE vfloat level_value(vint levels, int run, float first, float step)
+INLINE vfloat level_value(vint levels, int run, float first, float step, float scale)
 {
-	vfloat values = to_float(lane_numbers() & (run == 8 ? 3 : 7)) * step + first;
+	vfloat values = computed_level_value(lane_numbers(), run, first, step, scale);
 	return run == 8 ? (vfloat)_mm256_permutevar_ps(values, (__m256i)levels) : (vfloat)permute((vint)values, levels);
 }
 

@@ -26,9 +26,9 @@ INLINE vfloat times_plus(vfloat a, vfloat b, vfloat c)
 	return _mm512_fmadd_ps(a, b, c);
 }
 
-INLINE vfloat level_value(vint levels, int run, float first, float step)
+INLINE vfloat level_value(vint levels, int run, float first, float step, float scale)
 {
-	return (vfloat)permute((vint)(to_float(lane_numbers() & (run == 8 ? 3 : 7)) * step + first), levels);
+	return (vfloat)permute((vint)(computed_level_value(lane_numbers(), run, first, step, scale)), levels);
 }
 
 void ck_kernels_add_codebooks_avx512(ck_kernels *kernels)
