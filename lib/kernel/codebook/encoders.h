@@ -14,7 +14,8 @@ typedef struct block_batch {
 	vfloat weight[BLOCK]; /* at first the importance, if there is any */
 	vint point[BLOCK / 4], signs[BLOCK / 8], multiplier[BLOCK / 16];
 	vfloat group_scale[BLOCK / 16];
-	vint skipped, scale; /* as in ck_codebook_block */
+	vmask skipped[BLOCK / 16];
+	vint skipped_bits, scale; /* as in ck_codebook_block */
 } block_batch;
 
 /* Of the `count` blocks from number `first` on, taken from an array of `length` blocks that starts over at its end.
@@ -42,21 +43,17 @@ INLINE void weigh(block_batch *b, const ck_codebook_format *f, bool has_importan
 
 INLINE void fit_groups(block_batch *b, const ck_codebook_format *f)
 {
-	group g;
-	g.format = f;
-	g.neighbours = ck_neighbours_of(f->book);
-	b->skipped = splat_int(0);
-	for (int start = 0, number = 0; start < BLOCK; start += f->group, number++) {
-		group_fit fit = { .point = b->point + start / f->run, .signs = b->signs + start / 8 };
-		memcpy(g.x, b->x + start, (size_t)f->group * sizeof *g.x);
-		memcpy(g.weight, b->weight + start, (size_t)f->group * sizeof *g.weight);
-		(f->book == CK_BOOK_IQ1 ? fit_ternary : fit_magnitudes)(&fit, &g);
-		for (int r = 0; r < f->group / f->run; r++)
-			fit.point[r] &= ~fit.skipped;
-		/* Sums that overflow can leave NaN, at which ggml aborts. Infinity reaches the block's scale, and is
-		 * refused. */
-		b->group_scale[number] = only_if(~fit.skipped, lesser(fit.scale, splat(INFINITY)));
-		b->skipped |= fit.skipped & 1 << number;
+	group g = { f, ck_neighbours_of(f->book), b->x, b->weight, b->point, b->signs, b->group_scale, b->skipped };
+	while (g.x < b->x + BLOCK)
+		g = f->book == CK_BOOK_IQ1 ? fit_ternary(&g) : fit_magnitudes(&g);
+	b->skipped_bits = splat_int(0);
+	for (int number = 0, runs = f->group / f->run; number * f->group < BLOCK; number++) {
+		vmask skipped = b->skipped[number];
+		for (int r = 0; r < runs; r++)
+			b->point[number * runs + r] &= ~skipped;
+		/* Sums that overflow can leave NaN, at which ggml aborts. Infinity reaches the block's scale, and is refused. */
+		b->group_scale[number] = only_if(~skipped, lesser(b->group_scale[number], splat(INFINITY)));
+		b->skipped_bits |= skipped & 1 << number;
 	}
 }
 
@@ -106,7 +103,7 @@ static void search_codebook(ck_dtype to, void *out, const float *in, size_t rows
 				.signs = (const int32_t *)b.signs + lane,
 				.multiplier = (const int32_t *)b.multiplier + lane,
 				.stride = LANES,
-				.skipped = (uint32_t)b.skipped[lane],
+				.skipped = (uint32_t)b.skipped_bits[lane],
 				.scale = (uint16_t)b.scale[lane],
 			};
 			ck_codebook_pack(f, (uint8_t *)out + (done + lane) * size, &block);

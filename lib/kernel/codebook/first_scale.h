@@ -50,15 +50,18 @@ OUTLINE vfloat first_scale(const group *g, vfloat peak, vmask wanted)
 		int i = turn % MAX_GROUP;
 		vfloat w = g->weight[i], wx = w * g->x[i], old = level[i];
 		fit_sums rest = { sum.wxq - wx * old, sum.wqq - w * old * old };
-		vfloat l = first_level(g->x[i] * rest.wqq / rest.wxq);
-		fit_sums next = { rest.wxq + wx * l, rest.wqq + w * l * l };
-		vmask better = wanted & (l != old) & (next.wxq * next.wxq * sum.wqq > sum.wxq * sum.wxq * next.wqq);
-		if (!any(better)) /* the usual case, in which the next value need not wait for this one */
+		/* Most levels plainly stay. Telling so takes no division, and the next value need not wait. */
+		vfloat pull = g->x[i] * rest.wqq, upper = old + pick(old == FIRST_TOP, splat(0x1p20F), splat(0.499F));
+		vmask stays = (pull > (old - 0.499F) * rest.wxq) & (pull < upper * rest.wxq);
+		vmask better = wanted & ~stays & (rest.wqq > 0);
+		if (!any(better))
 			continue;
-		better &= (rest.wxq > 0) & (rest.wqq > 0);
+		vfloat l = first_level(pull / rest.wxq);
+		fit_sums next = { rest.wxq + wx * l, rest.wqq + w * l * l };
+		better &= (rest.wxq > 0) & (l != old) & (next.wxq * next.wxq * sum.wqq > sum.wxq * sum.wxq * next.wqq);
 		level[i] = pick(better, low_byte(l), old);
 		sum = (fit_sums){ pick(better, next.wxq, sum.wxq), pick(better, next.wqq, sum.wqq) };
-		last = turn + 1 + MAX_GROUP;
+		last = any(better) ? turn + 1 + MAX_GROUP : last;
 	}
 	return only_if(sum.wqq > 0, sum.wxq / sum.wqq);
 }

@@ -9,23 +9,25 @@
 #include "kernel/codebook/lanes.h"
 #include "kernel/codebook/neighbours.h"
 
-enum { BLOCK = 256, MAX_GROUP = 32, MAX_RUNS = 8 /* in a group */ };
+enum { BLOCK = 256, MAX_GROUP = 32 };
 
-/* One group of each lane's block. */
+/* One group of each lane's block. The arrays go on to the groups after it. */
 typedef struct group {
 	const ck_codebook_format *format;
 	const ck_neighbours *neighbours;
-	vfloat x[MAX_GROUP];
-	vfloat weight[MAX_GROUP];
-	vfloat pull[MAX_GROUP]; /* the weight that counts in choosing among neighbours */
+	vfloat *x;
+	const vfloat *weight;
+	/* What the search finds, as in ck_codebook_block. */
+	vint *point, *signs;
+	vfloat *scale;
+	vmask *skipped;
 } group;
 
-/* Where a group's search leaves its results. */
-typedef struct group_fit {
-	vint *point, *signs;
-	vfloat scale;
-	vmask skipped; /* it counts as zeros */
-} group_fit;
+INLINE group next_group(group g)
+{
+	int size = g.format->group;
+	return (group){ g.format, g.neighbours, g.x + size, g.weight + size, g.point + (g.format->run == 8 ? size / 8 : size / 4), g.signs + size / 8, g.scale + 1, g.skipped + 1 };
+}
 
 /* For values q, the best scale is wxq / wqq, and it lessens the squared error by wxq * wxq / wqq. */
 typedef struct fit_sums {

@@ -33,115 +33,120 @@ INLINE vint take_signs(vfloat *x, const vfloat *weight, bool even)
 	return signs ^ wrong;
 }
 
-/* The sums for `count` neighbouring trials, which take turns so that each addition need not wait for the last. */
-INLINE void sum_trials(fit_sums *out, int count, const group *g, const vfloat *wx, const vint *point, size_t stride,
-                       int run)
+/* Over a group whose runs have the points given, which lie `stride` apart. */
+INLINE fit_sums sum_runs(const group *g, const vfloat *wx, const vint *point, size_t stride, int run)
 {
-	fit_sums sum[2] = { 0 };
-	for (int start = 0; start < g->format->group; start += run, point += stride) {
+	fit_sums sum = { 0 };
+	for (const vfloat *weight = g->weight, *end = wx + g->format->group; wx < end; point += stride) {
 		UNROLLED
 		for (int i = 0; i < run; i++) {
-			UNROLLED
-			for (int t = 0; t < count; t++) {
-				vfloat q = odd_value(point[t], i, run);
-				sum[t].wxq += wx[start + i] * q;
-				sum[t].wqq += g->weight[start + i] * q * q;
-			}
+			vfloat q = odd_value(*point, i, run);
+			sum.wxq += *wx++ * q;
+			sum.wqq += *weight++ * q * q;
 		}
 	}
-	UNROLLED
-	for (int t = 0; t < count; t++)
-		out[t] = sum[t];
+	return sum;
 }
 
-OUTLINE void sum_all_trials(fit_sums *out, int trials, const group *g, const vfloat *wx, vint point[][MAX_TRIALS])
+OUTLINE void sum_trials(fit_sums *sums, int trials, const group *g, const vfloat *wx, const vint *point, size_t stride)
 {
-	for (int t = 0; t < trials; t += 2) {
-		if (g->format->run == 8)
-			sum_trials(out + t, 2, g, wx, point[0] + t, MAX_TRIALS, 8);
-		else
-			sum_trials(out + t, 2, g, wx, point[0] + t, MAX_TRIALS, 4);
-	}
+	for (int t = 0; t < trials; t++)
+		sums[t] = g->format->run == 8 ? sum_runs(g, wx, point + t, stride, 8) : sum_runs(g, wx, point + t, stride, 4);
 }
 
 /* Sets the points and the scale of the trial that fits best, and returns the lanes in which any was of use. */
-INLINE vmask try_scales(group_fit *fit, const group *g, const vfloat *wx, vfloat extent)
+INLINE vmask try_scales(const group *g, const vfloat *wx, vint point[][MAX_TRIALS])
 {
 	const ck_codebook_format *f = g->format;
-	int trials = 2 * f->reach + 1;
-	vint point[MAX_RUNS][MAX_TRIALS], chosen = splat_int(-1);
+	vint chosen = splat_int(-1);
+	vfloat best = { 0 }, scale = *g->scale;
 	fit_sums sums[MAX_TRIALS];
-	vfloat best = { 0 }, scale = fit->scale;
-	sweep_trials(point, g, extent, ~fit->skipped);
-	sum_all_trials(sums, trials, g, wx, point);
-	for (int t = 0; t < trials; t++) {
-		vfloat wxq = sums[t].wxq, wqq = sums[t].wqq, fitted = wxq / wqq;
-		vmask better = (wqq > 0) & (wxq * wxq > best * wqq);
+	sum_trials(sums, 2 * f->reach + 1, g, wx, point[0], MAX_TRIALS);
+	for (int t = 0; t <= 2 * f->reach; t++) {
+		fit_sums sum = sums[t];
+		vfloat fitted = sum.wxq / sum.wqq;
+		vmask better = (sum.wqq > 0) & (sum.wxq * sum.wxq > best * sum.wqq);
 		scale = pick(better, fitted, scale);
-		best = pick(better, fitted * wxq, best);
+		best = pick(better, fitted * sum.wxq, best);
 		chosen = pick_int(better, splat_int(t), chosen);
 	}
-	fit->scale = scale;
+	*g->scale = scale;
 	vmask useful = chosen >= 0;
-	chosen &= useful;
-	for (int r = 0; r < f->group / f->run; r++) {
-		vint taken = { 0 };
-		UNROLLED
+	vint place = (chosen & useful) * LANES + lane_numbers();
+	for (int r = 0; r * f->run < f->group; r++)
 		for (int lane = 0; lane < LANES; lane++)
-			taken[lane] = point[r][chosen[lane]][lane];
-		fit->point[r] = taken & useful;
-	}
+			((int32_t *)(g->point + r))[lane] = ((const int32_t *)point[r])[place[lane]] & useful[lane];
 	return useful;
 }
 
 /* Rounds some runs again, at the scale that was fitted, and fits the scale to what they become. */
-INLINE void round_again(group_fit *fit, const group *g, const vfloat *wx, vmask useful)
+INLINE void round_again(const group *g, const vfloat *wx, const vfloat *pull, vmask useful)
 {
 	const ck_codebook_format *f = g->format;
-	int runs = f->group / f->run;
 	vmask again = f->second_rounding == CK_ROUND_ALL          ? splat_int(-1)
 	              : f->second_rounding == CK_ROUND_ALL_IF_ANY ? ~useful
 	                                                          : splat_int(0);
-	for (int r = 0; r < runs; r++)
-		again |= fit->point[r] < 0;
-	again &= ~fit->skipped & (fit->scale > 0);
-	vfloat gain = 1 / fit->scale;
-	for (int r = 0; r < runs; r++) {
-		vmask wanted = f->second_rounding == CK_ROUND_STAND_INS ? again & (fit->point[r] < 0) : again;
-		vint point = round_run(g, g->x + r * f->run, g->pull + r * f->run, gain, fit->scale, wanted);
-		fit->point[r] = pick_int(wanted, point, fit->point[r]);
+	for (int r = 0; r * f->run < f->group; r++)
+		again |= g->point[r] < 0;
+	again &= ~*g->skipped & (*g->scale > 0);
+	for (int r = 0; r * f->run < f->group; r++) {
+		vmask wanted = f->second_rounding == CK_ROUND_STAND_INS ? again & (g->point[r] < 0) : again;
+		vint point = round_run(g, g->x + r * f->run, pull + r * f->run, 1 / *g->scale, *g->scale, wanted);
+		g->point[r] = pick_int(wanted, point, g->point[r]);
 	}
 	fit_sums sum;
-	if (f->run == 8)
-		sum_trials(&sum, 1, g, wx, fit->point, 1, 8);
-	else
-		sum_trials(&sum, 1, g, wx, fit->point, 1, 4);
-	fit->scale = pick(again & (sum.wqq > 0), sum.wxq / sum.wqq, fit->scale);
+	sum_trials(&sum, 1, g, wx, g->point, 1);
+	*g->scale = pick(again & (sum.wqq > 0), sum.wxq / sum.wqq, *g->scale);
 }
 
-OUTLINE void fit_magnitudes(group_fit *fit, group *g)
+/* Takes out the signs, sets a scale for want of a better, and returns what the trials bring near the top level. */
+INLINE vfloat begin_group(const group *g)
 {
 	const ck_codebook_format *f = g->format;
-	vfloat wx[MAX_GROUP];
 	for (int i = 0; i < f->group; i += 8)
-		fit->signs[i / 8] = take_signs(g->x + i, g->weight + i, f->even_signs);
-	for (int i = 0; i < f->group; i++) {
-		g->pull[i] = square_root(g->weight[i]);
-		wx[i] = g->weight[i] * g->x[i];
-	}
+		g->signs[i / 8] = take_signs(g->x + i, g->weight + i, f->even_signs);
 	vfloat extent = peak_of(g->x, f->group);
-	fit->skipped = extent < f->negligible;
-	fit->scale = extent / (float)(2 * level_count(f->run) - 1);
+	*g->skipped = extent < f->negligible;
+	*g->scale = extent / (float)(2 * level_count(f->run) - 1);
 	if (f->type == CK_IQ2_XXS) {
-		fit->scale = first_scale(g, extent, ~fit->skipped);
-		extent = fit->scale * 3;
-		fit->skipped |= extent <= 0;
+		*g->scale = first_scale(g, extent, ~*g->skipped);
+		extent = *g->scale * 3;
+		*g->skipped |= extent <= 0;
 	}
-	round_again(fit, g, wx, try_scales(fit, g, wx, extent));
+	return extent;
+}
+
+INLINE void finish_group(const group *g, const vfloat *pull, vint point[][MAX_TRIALS])
+{
+	vfloat wx[MAX_GROUP];
+	for (int i = 0; i < g->format->group; i++)
+		wx[i] = g->weight[i] * g->x[i];
+	round_again(g, wx, pull, try_scales(g, wx, point));
 	/* A value with the wrong sign can outweigh all the others. */
-	for (int i = 0; i < f->group / 8; i++)
-		fit->signs[i] = (fit->signs[i] ^ ((fit->scale < 0) & 255)) & ~fit->skipped;
-	fit->scale = magnitude(fit->scale);
+	for (int i = 0; i < g->format->group / 8; i++)
+		g->signs[i] = (g->signs[i] ^ ((*g->scale < 0) & 255)) & ~*g->skipped;
+	*g->scale = magnitude(*g->scale);
+}
+
+/* Fits as many groups as make up a sweep, and returns the group after them. */
+OUTLINE group fit_magnitudes(const group *first)
+{
+	const int run = first->format->run, runs = first->format->group / run;
+	vfloat pull[SWEEP_RUNS * 8], extent[SWEEP_RUNS];
+	vint point[SWEEP_RUNS][MAX_TRIALS];
+	group g = *first;
+	for (int r = 0; r < SWEEP_RUNS; r += runs, g = next_group(g)) {
+		vfloat found = begin_group(&g);
+		for (int k = 0; k < runs; k++)
+			extent[r + k] = only_if(~*g.skipped, found);
+	}
+	for (int i = 0; i < SWEEP_RUNS * run; i++)
+		pull[i] = square_root(first->weight[i]);
+	sweep_trials(point, first, pull, extent);
+	g = *first;
+	for (int r = 0; r < SWEEP_RUNS; r += runs, g = next_group(g))
+		finish_group(&g, pull + r * run, point + r);
+	return g;
 }
 
 #endif

@@ -64,11 +64,12 @@ OUTLINE vint nearest_points(const group *g, const query *q, vmask wanted)
 	const int run = g->format->run;
 	const ck_point_lists *lists[2] = { &g->neighbours->contenders, &g->neighbours->all };
 	vmask strays;
-	vint pattern = pattern_of(q, run, &strays) & wanted;
+	vint pattern = pattern_of(q, run, &strays);
 	const int32_t *points[LANES];
 	int32_t count[LANES], point[LANES];
 	unsigned open = 0;
-	for (int lane = 0; lane < LANES; lane++) {
+	store_ints(point, splat_int(0));
+	EACH_BIT(lane, lane_bits(wanted)) {
 		const ck_point_lists *from = lists[-strays[lane]];
 		uint32_t list = from->list[pattern[lane]];
 		points[lane] = from->points + (list >> CK_LIST_START_SHIFT);
@@ -76,7 +77,6 @@ OUTLINE vint nearest_points(const group *g, const query *q, vmask wanted)
 		point[lane] = *points[lane];
 		open |= (unsigned)(count[lane] > 1) << lane;
 	}
-	open &= lane_bits(wanted);
 	/* Two loops, as the steps of one would wait for each other. */
 	lane_leaders leaders[LANES];
 	EACH_BIT(lane, open)

@@ -14,8 +14,9 @@
 #include "kernel/codebook/nearest.h"
 
 enum {
+	SWEEP_RUNS = 8, /* taken together, to fill the lanes with stretches that are alike */
 	MAX_TRIALS = 32,
-	MAX_STRETCHES = MAX_RUNS * MAX_TRIALS * LANES,
+	MAX_STRETCHES = SWEEP_RUNS * MAX_TRIALS * LANES,
 };
 /* Lines are whole numbers within 2^29, whose low byte gives way to their place in the list. In units of that byte,
  * ggml's rounding and that of the sums here come to under 7 for each line, and the byte costs 1 for each trial. */
@@ -28,14 +29,15 @@ enum { PATTERN_BITS = 13, TRIAL_BITS = 5, TRACK_BITS = 7 };
 enum { TRIAL_SHIFT = PATTERN_BITS, TRACK_SHIFT = TRIAL_SHIFT + TRIAL_BITS, LENGTH_SHIFT = TRACK_SHIFT + TRACK_BITS };
 
 typedef struct sweep {
+	const vfloat *pull; /* the weights that count in choosing among neighbours */
 	int trials;
 	float step, gain[MAX_TRIALS + LANES]; /* for a group whose extent is 1 */
 	/* By lane, a pair for each value: the factors of q * q and of gain * q in a line. */
-	float factors[LANES][2 * MAX_GROUP + LANES];
-	vint doubts[MAX_RUNS];                                     /* a bit for each trial */
+	float factors[LANES][2 * 8 * SWEEP_RUNS + LANES];
+	vint doubts[SWEEP_RUNS];                                     /* a bit for each trial */
 	int stretch_count;
 	int32_t stretches[MAX_STRETCHES + LANES];
-	int32_t found[MAX_RUNS * LANES][MAX_TRIALS + LANES]; /* by track and trial */
+	int32_t found[SWEEP_RUNS * LANES][MAX_TRIALS + LANES]; /* by track and trial */
 } sweep;
 
 INLINE uint32_t field(int32_t stretch, int shift, int bits)
@@ -52,7 +54,7 @@ INLINE int32_t *found_for(sweep *s, int32_t stretch)
  * so that none leads. */
 OUTLINE void scale_lines(sweep *s, vfloat *x, vfloat *factors, const group *g, int r, vfloat extent, int run)
 {
-	const vfloat *pull = g->pull + r * run;
+	const vfloat *pull = s->pull + r * run;
 	float top = (float)(2 * level_count(run) - 1);
 	vfloat inverse = 1 / extent, bound = { 0 };
 	vmask tame = (extent > 0x1p-60F) & (extent < 0x1p40F);
@@ -255,13 +257,13 @@ OUTLINE void settle_stretches(sweep *s, const group *g)
 }
 
 /* Rounds the trials that are in doubt as ggml does, LANES of them at a time. */
-INLINE void settle_doubts(sweep *s, const group *g, vfloat extent, vmask wanted)
+INLINE void settle_doubts(sweep *s, const group *g, const vfloat *extent)
 {
 	const size_t run = (size_t)g->format->run;
 	int32_t *doubtful = s->stretches; /* each is like a stretch of one trial */
 	size_t count = 0;
-	for (size_t r = 0; r * run < (size_t)g->format->group; r++) {
-		vint doubts = s->doubts[r] & wanted & (int32_t)((1U << s->trials) - 1);
+	for (size_t r = 0; r < SWEEP_RUNS; r++) {
+		vint doubts = s->doubts[r] & (extent[r] != 0) & (int32_t)((1U << s->trials) - 1);
 		for (vint first; any(doubts != 0); doubts ^= first) {
 			first = doubts & -doubts;
 			vint trial = ((vint)to_float(first) >> 23) - 127;
@@ -278,9 +280,9 @@ INLINE void settle_doubts(sweep *s, const group *g, vfloat extent, vmask wanted)
 			size_t track = field(doubtful[k], TRACK_SHIFT, TRACK_BITS), lane = track % LANES;
 			for (size_t i = 0; i < run; i++) {
 				LANE(x + i, k) = LANE(g->x + track / LANES * run + i, lane);
-				LANE(pull + i, k) = LANE(g->pull + track / LANES * run + i, lane);
+				LANE(pull + i, k) = LANE(s->pull + track / LANES * run + i, lane);
 			}
-			LANE(&gain, k) = s->gain[field(doubtful[k], TRIAL_SHIFT, TRIAL_BITS)] / extent[lane];
+			LANE(&gain, k) = s->gain[field(doubtful[k], TRIAL_SHIFT, TRIAL_BITS)] / LANE(extent + track / LANES, lane);
 		}
 		vint point = round_run(g, x, pull, gain, 1 / gain, lane_numbers() < (int)taken);
 		for (size_t k = 0; k < taken; k++)
@@ -290,25 +292,26 @@ INLINE void settle_doubts(sweep *s, const group *g, vfloat extent, vmask wanted)
 }
 
 /* Fills point[run][trial]. A trial's gain brings `extent` to a little more or less than the top level's value. */
-OUTLINE void sweep_trials(vint point[][MAX_TRIALS], const group *g, vfloat extent, vmask wanted)
+OUTLINE void sweep_trials(vint point[][MAX_TRIALS], const group *g, const vfloat *pull, const vfloat *extent)
 {
 	const ck_codebook_format *f = g->format;
 	float top = (float)(2 * level_count(f->run) - 1);
 	sweep s;
 	s.trials = 2 * f->reach + 1;
+	s.pull = pull;
 	s.step = f->step;
 	for (int t = 0; t < MAX_TRIALS + LANES; t += LANES)
 		store_ints((int32_t *)s.gain + t, (vint)(top + to_float(lane_numbers() + t - f->reach) * f->step));
 	s.stretch_count = 0;
-	vfloat x[MAX_GROUP], factors[2 * MAX_GROUP];
-	for (int r = 0; r * f->run < f->group; r++)
-		scale_lines(&s, x + r * f->run, factors + 2 * r * f->run, g, r, extent, f->run);
-	turn_tiles(s.factors, factors, 2 * f->group / LANES, CK_COUNT(s.factors[0]));
-	for (int r = 0; r * f->run < f->group; r++)
+	vfloat x[8 * SWEEP_RUNS], factors[2 * 8 * SWEEP_RUNS];
+	for (int r = 0; r < SWEEP_RUNS; r++)
+		scale_lines(&s, x + r * f->run, factors + 2 * r * f->run, g, r, extent[r], f->run);
+	turn_tiles(s.factors, factors, 2 * SWEEP_RUNS * f->run / LANES, CK_COUNT(s.factors[0]));
+	for (int r = 0; r < SWEEP_RUNS; r++)
 		find_stretches(&s, f, r, x + r * f->run);
 	settle_stretches(&s, g);
-	settle_doubts(&s, g, extent, wanted);
-	for (int r = 0; r * f->run < f->group; r++) {
+	settle_doubts(&s, g, extent);
+	for (int r = 0; r < SWEEP_RUNS; r++) {
 		const void *track[LANES];
 		for (int lane = 0; lane < LANES; lane++)
 			track[lane] = s.found[r * LANES + lane];

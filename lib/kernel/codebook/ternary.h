@@ -63,7 +63,8 @@ OUTLINE void sum_ternary_run(fit_sums *sum, const vfloat *x, const vfloat *weigh
 	*sum = total;
 }
 
-OUTLINE void fit_ternary(group_fit *fit, group *g)
+/* Returns the group after it. */
+OUTLINE group fit_ternary(const group *g)
 {
 	int size = g->format->group;
 	vfloat peak = { 0 }, scale = { 0 };
@@ -83,7 +84,7 @@ OUTLINE void fit_ternary(group_fit *fit, group *g)
 		high[lane] = best.high;
 		downs[lane] = best.downs;
 	}
-	fit->skipped = low < 0;
+	*g->skipped = low < 0;
 	vmask mirrored = scale < 0, stand_ins = { 0 };
 	scale = magnitude(scale);
 	fit_sums sum = { 0 };
@@ -95,12 +96,13 @@ OUTLINE void fit_ternary(group_fit *fit, group *g)
 			vint below = (rank[8 * r + i] < low) + (rank[8 * r + i] < high); /* -2, -1 or 0 */
 			q.level[i] = pick_int(mirrored, -below, below + 2);
 		}
-		fit->point[r] = nearest_points(g, &q, ~fit->skipped);
-		fit->signs[r] = down;
-		stand_ins |= fit->point[r] < 0;
-		sum_ternary_run(&sum, g->x + 8 * r, g->weight + 8 * r, fit->point[r], down, splat(1));
+		g->point[r] = nearest_points(g, &q, low >= 0);
+		g->signs[r] = down;
+		stand_ins |= g->point[r] < 0;
+		sum_ternary_run(&sum, g->x + 8 * r, g->weight + 8 * r, g->point[r], down, splat(1));
 	}
-	fit->scale = pick(stand_ins & (sum.wxq > 0) & (sum.wqq > 0), sum.wxq / sum.wqq, scale);
+	*g->scale = pick(stand_ins & (sum.wxq > 0) & (sum.wqq > 0), sum.wxq / sum.wqq, scale);
+	return next_group(*g);
 }
 
 #endif
