@@ -4,6 +4,8 @@ CFLAGS ?= $(OPTIMIZE) -g -fno-asynchronous-unwind-tables
 OPTIMIZE := -O2
 # Size counts for more in the portable kernels, and in readers and writers, which but for three only say where bytes lie.
 $(addprefix $(BUILD)/obj/lib/,kernel/scalar/%.o format/%.o source/%.o): OPTIMIZE := -Os
+# The codebook encoders unroll by hand what takes the time.
+$(addprefix $(BUILD)/obj/lib/kernel/,x86/codebook_%.o arm/codebook_%.o): OPTIMIZE := -Os
 $(addprefix $(BUILD)/obj/lib/format/,hdf5/chunked.o hdf5/filters.o onnx/values.o): OPTIMIZE := -O2
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 CK_CPPFLAGS := -Iinclude -Ilib -D_GNU_SOURCE -DCK_VERSION='"$(VERSION)"'

@@ -3,8 +3,6 @@
 #ifndef CK_KERNEL_CODEBOOK_ENCODERS_H
 #define CK_KERNEL_CODEBOOK_ENCODERS_H
 
-#include <math.h>
-
 #include "base/bytes.h"
 #include "kernel/codebook/magnitudes.h"
 #include "kernel/codebook/ternary.h"
@@ -51,7 +49,8 @@ INLINE void fit_groups(block_batch *b, const ck_codebook_format *f)
 		vmask skipped = b->skipped[number];
 		for (int r = 0; r < runs; r++)
 			b->point[number * runs + r] &= ~skipped;
-		/* Sums that overflow can leave NaN, at which ggml aborts. Infinity reaches the block's scale, and is refused. */
+		/* Sums that overflow can leave NaN, at which ggml aborts. Infinity reaches the block's scale, and is
+		 * refused. */
 		b->group_scale[number] = only_if(~skipped, lesser(b->group_scale[number], splat(INFINITY)));
 		b->skipped_bits |= skipped & 1 << number;
 	}

@@ -6,7 +6,7 @@
 #include "kernel/codebook/group.h"
 
 #define FIRST_TOP 4.0F
-enum { FIRST_REACH = 4, FIRST_TRIALS = 2 * FIRST_REACH + 1, FIRST_PASSES = 5 };
+enum { FIRST_REACH = 4, FIRST_PASSES = 5 };
 
 INLINE vfloat first_level(vfloat value)
 {

@@ -7,7 +7,7 @@
 
 /* clang-format off */
 const ck_codebook_format ck_codebook_formats[CK_CODEBOOK_FORMATS] = {
-	/* type       book          group run top power plain negligible  stretch reach step second rounding  even signs */
+	/* type       book          group run top power plain negligible stretch reach edges step second rounding   even signs */
 	{ CK_IQ1_S,   CK_BOOK_IQ1,     32, 8,  7, 2, 0,     1e-12F,       1.125F,   0, 0, 0,    CK_ROUND_STAND_INS,  false },
 	{ CK_IQ1_M,   CK_BOOK_IQ1,     16, 8,  7, 2, 0,     1e-7F,        1.1125F,  0, 0, 0,    CK_ROUND_STAND_INS,  false },
 	{ CK_IQ2_XXS, CK_BOOK_IQ2_XXS, 32, 8, 15, 1, 0,     1e-15F,       1,        6, 1, 0.1F, CK_ROUND_ALL,        true },

@@ -26,7 +26,7 @@ typedef struct ck_codebook_format {
 	float stretch;      /* the block's scale is stored this much greater */
 	/* The rest is for iq2 and iq3. */
 	int reach;  /* the trials on either side of the middle one */
-	int edges; /* the most levels that a value can rise by, over all trials */
+	int edges;  /* the most levels that a value can rise by, over all trials */
 	float step; /* from one trial's gain to the next */
 	ck_second_rounding second_rounding;
 	bool even_signs; /* of eight values, an even number are negative */

@@ -4,12 +4,18 @@
 #define CK_KERNEL_CODEBOOK_GROUP_H
 
 #include <float.h>
+#include <math.h>
 
 #include "kernel/codebook/formats.h"
 #include "kernel/codebook/lanes.h"
 #include "kernel/codebook/neighbours.h"
 
-enum { BLOCK = 256, MAX_GROUP = 32 };
+enum {
+	BLOCK = 256,
+	MAX_GROUP = 32,
+	MAX_TRIALS = 32,
+	SWEEP_RUNS = 8, /* how many runs of iq2 or iq3 go through their trials together */
+};
 
 /* One group of each lane's block. The arrays go on to the groups after it. */
 typedef struct group {
@@ -26,7 +32,14 @@ typedef struct group {
 INLINE group next_group(group g)
 {
 	int size = g.format->group;
-	return (group){ g.format, g.neighbours, g.x + size, g.weight + size, g.point + (g.format->run == 8 ? size / 8 : size / 4), g.signs + size / 8, g.scale + 1, g.skipped + 1 };
+	return (group){ g.format,
+		        g.neighbours,
+		        g.x + size,
+		        g.weight + size,
+		        g.point + (g.format->run == 8 ? size / 8 : size / 4),
+		        g.signs + size / 8,
+		        g.scale + 1,
+		        g.skipped + 1 };
 }
 
 /* For values q, the best scale is wxq / wqq, and it lessens the squared error by wxq * wxq / wqq. */
@@ -49,6 +62,11 @@ INLINE vint coordinate(vint points, int i, int run)
 INLINE vfloat odd_value(vint points, int i, int run)
 {
 	return level_value(coordinate(points, i, run), run, 1, 2, 1);
+}
+
+INLINE float top_value(int run)
+{
+	return (float)(2 * level_count(run) - 1);
 }
 
 /* The level of the nearest odd number. */

@@ -12,7 +12,8 @@ INLINE int32_t least_lane(vint values);
 INLINE int compress(int32_t *out, vint values, vmask chosen);
 /* a * b + c, rounded once or twice, so only for estimates and for results that are exact. */
 INLINE vfloat times_plus(vfloat a, vfloat b, vfloat c);
-/* (first + step * level) * scale, for the level in the low bits of each lane: 2 of them if `run` is 8, and 4 if it is 4. */
+/* (first + step * level) * scale, for the level in the low bits of each lane: 2 of them if `run` is 8, and 4 if it
+ * is 4. */
 INLINE vfloat level_value(vint levels, int run, float first, float step, float scale);
 
 INLINE vint lane_numbers(void)
@@ -97,8 +98,9 @@ INLINE vfloat computed_level_value(vint levels, int run, float first, float step
 /* One lane of a vector of floats in memory, without a load or store of the others. */
 #define LANE(vector, lane) (((float *)(vector))[lane])
 
-/* Makes the compiler read through a pointer afresh. Spreading a float from memory over the lanes is one load, which it
- * would otherwise trade for shuffles, or for copies on the stack. */
+/* These emit nothing. The first keeps the compiler from trading loads from an array for extractions from a vector,
+ * and the second from hoisting loads out of a loop, only to spill them. */
+#define IN_MEMORY(array) __asm__("" : "+m"(array))
 #define FORGET(pointer) __asm__ volatile("" : "+r"(pointer))
 
 /* Loops over the set bits of `bits`, from the lowest. */

@@ -4,7 +4,25 @@
 #define CK_KERNEL_CODEBOOK_MAGNITUDES_H
 
 #include "kernel/codebook/first_scale.h"
+#include "kernel/codebook/nearest.h"
+
+#if HOT_UNROLL > 1
 #include "kernel/codebook/sweep.h"
+#else
+/* Fills point[run][trial], for SWEEP_RUNS runs. A trial's gain brings the run's `extent` to a little more or less than
+ * the top level's value. A run whose extent is 0 gets no points of any use. */
+static void round_trials(vint point[][MAX_TRIALS], const group *g, const vfloat *pull, const vfloat *extent)
+{
+	const ck_codebook_format *f = g->format;
+	for (int r = 0; r < SWEEP_RUNS; r++) {
+		for (int t = 0; t <= 2 * f->reach; t++) {
+			vfloat gain = (top_value(f->run) + (float)(t - f->reach) * f->step) / extent[r];
+			point[r][t] =
+				round_run(g, g->x + r * f->run, pull + r * f->run, gain, 1 / gain, extent[r] != 0);
+		}
+	}
+}
+#endif
 
 /* Makes eight values positive, and returns their signs. Where those must be even in number and are not, the value that
  * matters least gets the wrong sign, and so is left negative. */
@@ -48,29 +66,29 @@ INLINE fit_sums sum_runs(const group *g, const vfloat *wx, const vint *point, si
 	return sum;
 }
 
-OUTLINE void sum_trials(fit_sums *sums, int trials, const group *g, const vfloat *wx, const vint *point, size_t stride)
+/* Finds the trial that lessens the error most, and by more than `best`. Returns its number, or -1, and sets its scale.
+ */
+OUTLINE vint best_trial(vfloat *scale, vfloat best, int trials, const group *g, const vfloat *wx, const vint *point,
+                        size_t stride)
 {
-	for (int t = 0; t < trials; t++)
-		sums[t] = g->format->run == 8 ? sum_runs(g, wx, point + t, stride, 8) : sum_runs(g, wx, point + t, stride, 4);
+	vint chosen = splat_int(-1);
+	for (int t = 0; t < trials; t++) {
+		fit_sums sum = g->format->run == 8 ? sum_runs(g, wx, point + t, stride, 8)
+		                                   : sum_runs(g, wx, point + t, stride, 4);
+		vfloat fitted = sum.wxq / sum.wqq;
+		vmask better = (sum.wqq > 0) & (sum.wxq * sum.wxq > best * sum.wqq);
+		*scale = pick(better, fitted, *scale);
+		best = pick(better, fitted * sum.wxq, best);
+		chosen = pick_int(better, splat_int(t), chosen);
+	}
+	return chosen;
 }
 
 /* Sets the points and the scale of the trial that fits best, and returns the lanes in which any was of use. */
 INLINE vmask try_scales(const group *g, const vfloat *wx, vint point[][MAX_TRIALS])
 {
 	const ck_codebook_format *f = g->format;
-	vint chosen = splat_int(-1);
-	vfloat best = { 0 }, scale = *g->scale;
-	fit_sums sums[MAX_TRIALS];
-	sum_trials(sums, 2 * f->reach + 1, g, wx, point[0], MAX_TRIALS);
-	for (int t = 0; t <= 2 * f->reach; t++) {
-		fit_sums sum = sums[t];
-		vfloat fitted = sum.wxq / sum.wqq;
-		vmask better = (sum.wqq > 0) & (sum.wxq * sum.wxq > best * sum.wqq);
-		scale = pick(better, fitted, scale);
-		best = pick(better, fitted * sum.wxq, best);
-		chosen = pick_int(better, splat_int(t), chosen);
-	}
-	*g->scale = scale;
+	vint chosen = best_trial(g->scale, splat(0), 2 * f->reach + 1, g, wx, point[0], MAX_TRIALS);
 	vmask useful = chosen >= 0;
 	vint place = (chosen & useful) * LANES + lane_numbers();
 	for (int r = 0; r * f->run < f->group; r++)
@@ -94,9 +112,7 @@ INLINE void round_again(const group *g, const vfloat *wx, const vfloat *pull, vm
 		vint point = round_run(g, g->x + r * f->run, pull + r * f->run, 1 / *g->scale, *g->scale, wanted);
 		g->point[r] = pick_int(wanted, point, g->point[r]);
 	}
-	fit_sums sum;
-	sum_trials(&sum, 1, g, wx, g->point, 1);
-	*g->scale = pick(again & (sum.wqq > 0), sum.wxq / sum.wqq, *g->scale);
+	best_trial(g->scale, pick(again, splat(-INFINITY), splat(INFINITY)), 1, g, wx, g->point, 1);
 }
 
 /* Takes out the signs, sets a scale for want of a better, and returns what the trials bring near the top level. */
@@ -107,7 +123,7 @@ INLINE vfloat begin_group(const group *g)
 		g->signs[i / 8] = take_signs(g->x + i, g->weight + i, f->even_signs);
 	vfloat extent = peak_of(g->x, f->group);
 	*g->skipped = extent < f->negligible;
-	*g->scale = extent / (float)(2 * level_count(f->run) - 1);
+	*g->scale = extent / top_value(f->run);
 	if (f->type == CK_IQ2_XXS) {
 		*g->scale = first_scale(g, extent, ~*g->skipped);
 		extent = *g->scale * 3;
@@ -142,7 +158,7 @@ OUTLINE group fit_magnitudes(const group *first)
 	}
 	for (int i = 0; i < SWEEP_RUNS * run; i++)
 		pull[i] = square_root(first->weight[i]);
-	sweep_trials(point, first, pull, extent);
+	round_trials(point, first, pull, extent);
 	g = *first;
 	for (int r = 0; r < SWEEP_RUNS; r += runs, g = next_group(g))
 		finish_group(&g, pull + r * run, point + r);

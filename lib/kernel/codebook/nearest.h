@@ -31,7 +31,8 @@ INLINE lane_leaders score_points(const query *q, size_t lane, const int32_t *poi
 		FORGET(pull);
 		UNROLLED
 		for (int i = 0; i < run; i++) {
-			vfloat value = level_value(coordinate(candidates, i, run), run, q->first[lane], q->step, q->scale[lane]);
+			vfloat value = level_value(coordinate(candidates, i, run), run, q->first[lane], q->step,
+			                           q->scale[lane]);
 			vfloat miss = value - x[i * LANES], term = pull[i * LANES] * miss * miss;
 			error = i ? error + term : term;
 		}
@@ -51,7 +52,8 @@ INLINE vint pattern_of(const query *q, int run, vmask *strays)
 		vfloat value = times_plus(to_float(q->level[i]), splat(q->step), q->first), x = q->x[i];
 		vfloat miss = magnitude(q->scale * value - x);
 		centred &= (q->level[i] == 0) | (miss <= magnitude(q->scale * (value - q->step) - x));
-		centred &= (q->level[i] == level_count(run) - 1) | (miss <= magnitude(q->scale * (value + q->step) - x));
+		centred &=
+			(q->level[i] == level_count(run) - 1) | (miss <= magnitude(q->scale * (value + q->step) - x));
 		pattern = pattern * level_count(run) + q->level[i];
 	}
 	*strays = ~centred;
@@ -69,7 +71,8 @@ OUTLINE vint nearest_points(const group *g, const query *q, vmask wanted)
 	int32_t count[LANES], point[LANES];
 	unsigned open = 0;
 	store_ints(point, splat_int(0));
-	EACH_BIT(lane, lane_bits(wanted)) {
+	EACH_BIT(lane, lane_bits(wanted))
+	{
 		const ck_point_lists *from = lists[-strays[lane]];
 		uint32_t list = from->list[pattern[lane]];
 		points[lane] = from->points + (list >> CK_LIST_START_SHIFT);
@@ -80,9 +83,12 @@ OUTLINE vint nearest_points(const group *g, const query *q, vmask wanted)
 	/* Two loops, as the steps of one would wait for each other. */
 	lane_leaders leaders[LANES];
 	EACH_BIT(lane, open)
+	{
 		leaders[lane] = run == 8 ? score_points(q, lane, points[lane], count[lane], 8)
 		                         : score_points(q, lane, points[lane], count[lane], 4);
-	EACH_BIT(lane, open) {
+	}
+	EACH_BIT(lane, open)
+	{
 		vint error = (vint)leaders[lane].error; /* never negative, so the bits are in the same order */
 		vmask least = error == least_lane(error);
 		point[lane] = points[lane][least_lane(pick_int(least, leaders[lane].place, splat_int(INT32_MAX)))];
@@ -94,7 +100,11 @@ OUTLINE vint nearest_points(const group *g, const query *q, vmask wanted)
 OUTLINE vint round_run(const group *g, const vfloat *x, const vfloat *pull, vfloat gain, vfloat scale, vmask wanted)
 {
 	query q;
-	q.x = x, q.pull = pull, q.step = 2, q.first = splat(1), q.scale = scale;
+	q.x = x;
+	q.pull = pull;
+	q.step = 2;
+	q.first = splat(1);
+	q.scale = scale;
 	for (int i = 0; i < g->format->run; i++)
 		q.level[i] = odd_level(gain * x[i], level_count(g->format->run) - 1);
 	return nearest_points(g, &q, wanted);

@@ -11,7 +11,7 @@ enum {
 	MAX_PATTERNS = 6561,    /* 3 to the 8th */
 	MAX_HALF_PATTERNS = 81, /* of half a run */
 	ALL_LISTED = 1048576,   /* room for the lists of all codebooks, of which only the part in use takes memory */
-	SLACK = 512,
+	SLACK = 256,
 };
 
 typedef uint8_t bytes __attribute__((vector_size(16)));
@@ -127,6 +127,7 @@ static void list_neighbours(const ck_neighbours *table, const builder *b, unsign
 	}
 	table->all.list[pattern] = all_used << CK_LIST_START_SHIFT | count;
 	table->contenders.list[pattern] = contenders_used << CK_LIST_START_SHIFT | kept;
+	assert(kept < SLACK);
 	all_used += count;
 	contenders_used += kept;
 }

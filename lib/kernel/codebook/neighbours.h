@@ -17,7 +17,8 @@ enum { CK_POINT_INDEX_SHIFT = 16, CK_POINT_INDEX_MASK = 2047 };
 /* A list is a word too: where it starts among `points`, above its length. */
 enum { CK_LIST_START_SHIFT = 9, CK_LIST_LENGTH_MASK = 511 };
 
-/* Lists by pattern. A pattern that is a point lists only itself. A whole vector can be read from any place in one. */
+/* Lists by pattern. A pattern that is a point lists only itself. It is safe to read 256 points from the start of any.
+ */
 typedef struct ck_point_lists {
 	uint32_t *list;
 	int32_t *points;

@@ -91,7 +91,11 @@ OUTLINE group fit_ternary(const group *g)
 	for (int r = 0; r < size / 8; r++) {
 		vint down = ((size == 16 && r == 0 ? downs >> 1 : downs) ^ mirrored) & 1;
 		query q;
-		q.x = g->x + 8 * r, q.pull = g->weight + 8 * r, q.step = 1, q.first = shifts_of(down) - 1, q.scale = scale;
+		q.x = g->x + 8 * r;
+		q.pull = g->weight + 8 * r;
+		q.step = 1;
+		q.first = shifts_of(down) - 1;
+		q.scale = scale;
 		for (int i = 0; i < 8; i++) {
 			vint below = (rank[8 * r + i] < low) + (rank[8 * r + i] < high); /* -2, -1 or 0 */
 			q.level[i] = pick_int(mirrored, -below, below + 2);

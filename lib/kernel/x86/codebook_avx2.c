@@ -21,7 +21,8 @@ INLINE vint permute(vint values, vint from)
 
 INLINE int32_t least_lane(vint values)
 {
-	__m128i four = _mm_min_epi32(_mm256_castsi256_si128((__m256i)values), _mm256_extracti128_si256((__m256i)values, 1));
+	__m128i four =
+		_mm_min_epi32(_mm256_castsi256_si128((__m256i)values), _mm256_extracti128_si256((__m256i)values, 1));
 	__m128i two = _mm_min_epi32(four, _mm_shuffle_epi32(four, 0x4e));
 	return _mm_cvtsi128_si32(_mm_min_epi32(two, _mm_shuffle_epi32(two, 1)));
 }
