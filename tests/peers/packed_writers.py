@@ -1,19 +1,24 @@
 """Packed checkpoints from the real writers, each with what that writer's own dequantizer makes of it, in f32.
 
 Run as a program, with the peers' `quantizers` folder on PYTHONPATH: those packages change how transformers behaves, so
-they stay out of pytest's process. `packed_writers.py FOLDER SIZE` writes FOLDER/SCHEME/{model/,expected.safetensors}.
+they stay out of pytest's process. `packed_writers.py SIZE [MODEL:SCHEME...]` writes SCHEME/model/, of one layer, and
+SCHEME/expected.safetensors; and packs each folder MODEL into MODEL:SCHEME/, with its dequantized weights beside that.
 """
 
 import json
+import shutil
 import sys
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+import transformers.modeling_utils  # noqa: F401 (before it can find the stand-in below)
+from safetensors.torch import load_file, save_file
 
 sys.modules["kernels"] = None  # or importing bitsandbytes would ask the hub for a kernel
+sys.modules["datasets"] = mock.MagicMock()  # auto-round imports it for calibration, which is not run
 
 
 def grouped(weight, group):
@@ -22,8 +27,7 @@ def grouped(weight, group):
 
 def scales_and_zeros(weight, bits, group, least_zero):
     scales = (grouped(weight, group).abs().amax(-1) / (2**bits - 1) * 2).half()
-    middle = 2 ** (bits - 1)
-    return scales, torch.randint(max(middle - 2, least_zero), middle + 2, scales.shape)
+    return scales, torch.randint(least_zero, 2**bits, scales.shape)
 
 
 def linear_of(weight):
@@ -51,6 +55,12 @@ def gptq(weight, bits=4, group=32, shuffled=False, v2=False, settings=None):
     return tensors, layer(torch.eye(inputs)).t(), {"bits": bits, "group_size": group} | (settings or stated)
 
 
+def gptq_wrapped(weight):
+    """Zero points of 0, stored less one as gptqmodel does it: by subtracting from the whole word."""
+    tensors, plain, settings = gptq(weight, v2=True)
+    return tensors | {"qzeros": tensors["qzeros"] - 0x11111111}, plain, settings | {"checkpoint_format": "gptq"}
+
+
 def awq(weight, group=32):
     from auto_round.export.export_to_awq.utils import WQLinear_GEMM, dequantize_gemm
 
@@ -63,7 +73,9 @@ def awq(weight, group=32):
 
 def compressed(weight, form, **arguments):
     from compressed_tensors.compressors import BaseCompressor
+    from compressed_tensors.compressors.nvfp4.helpers import unpack_fp4_from_uint8
     from compressed_tensors.quantization import QuantizationArgs, QuantizationScheme
+    from compressed_tensors.quantization.lifecycle.forward import dequantize
     from compressed_tensors.quantization.utils import calculate_qparams, generate_gparam
 
     args = QuantizationArgs(**arguments)
@@ -79,7 +91,23 @@ def compressed(weight, form, **arguments):
     tensors = compressor.compress(state, scheme)
     settings = {"quant_method": "compressed-tensors", "format": form, "quantization_status": "compressed"}
     settings["config_groups"] = {"group_0": scheme.model_dump(mode="json")}
-    return tensors, compressor.decompress(tensors, scheme)["weight"], settings
+    if args.strategy != "tensor_group":
+        return tensors, compressor.decompress(tensors, scheme)["weight"], settings
+    # The steps of decompress, which would round to bf16.
+    codes = unpack_fp4_from_uint8(tensors["weight_packed"], *weight.shape, dtype=torch.float32)
+    scale, factor = tensors["weight_scale"].float(), tensors["weight_global_scale"]
+    return tensors, dequantize(codes, scale, args=args, global_scale=factor), settings
+
+
+def compressed_in_order(weight):
+    """With weight_g_idx, which compressed-tensors wrote until 0.15."""
+    from compressed_tensors.compressors.pack_quantized.helpers import unpack_from_int32
+
+    tensors, _, settings = ct_packed(weight, num_bits=4)
+    order = torch.randperm(weight.shape[1], dtype=torch.int32) // 32
+    settings["config_groups"]["group_0"]["weights"]["actorder"] = "group"
+    plain = unpack_from_int32(tensors["weight_packed"], 4, weight.shape) * tensors["weight_scale"][:, order]
+    return tensors | {"weight_g_idx": order}, plain, settings
 
 
 def bnb_4bit(weight, kind="nf4", nested=False, storage=torch.uint8, block=64):
@@ -109,7 +137,7 @@ def mlx(weight, bits=4, group=32, mode="affine", own_settings=False):
     wide = [part.astype(mx.float32) if part.dtype == mx.float16 else part for part in parts]
     plain = torch.from_numpy(np.array(mx.dequantize(*wide, **settings, dtype=mx.float32)))
     tensors = dict(zip(("weight", "scales", "biases"), (torch.from_numpy(np.array(p)) for p in parts), strict=False))
-    return tensors, plain, {"group_size": 2 * group, "bits": bits // 2, LAYER: settings} if own_settings else settings
+    return tensors, plain, settings | ({"group_size": 2 * group, "bits": bits // 2, LAYER: settings} if own_settings else {})
 
 
 def gpt_oss(weight):
@@ -151,6 +179,7 @@ SCHEMES = {
     **{f"gptq-{bits}": partial(gptq, bits=bits) for bits in (2, 3, 4, 8)},
     "gptq-order": partial(gptq, shuffled=True),
     "gptq-v2": partial(gptq, v2=True),
+    "gptq-wrapped": gptq_wrapped,
     "gptq-whole-rows": partial(gptq, group=-1),
     "auto-round-gptq": partial(gptq, settings=AUTO_ROUND | {"packing_format": "auto_round:auto_gptq"}),
     "auto-round-own": partial(gptq, bits=3, v2=True, settings=AUTO_ROUND | {"packing_format": "auto_round"}),
@@ -158,6 +187,7 @@ SCHEMES = {
     "ct-4": partial(ct_packed, num_bits=4),
     "ct-3-zeros": partial(ct_packed, num_bits=3, symmetric=False),
     "ct-4-zeros": partial(ct_packed, num_bits=4, symmetric=False),
+    "ct-4-order": compressed_in_order,
     "ct-8-rows": partial(compressed, form="pack-quantized", num_bits=8, strategy="channel"),
     "ct-int8": partial(compressed, form="int-quantized", num_bits=8, strategy="channel", symmetric=False),
     "ct-mxfp4": partial(
@@ -204,6 +234,25 @@ def write_case(folder, scheme, size):
     save_file({name: plain.float().contiguous()} | bias, folder / "expected.safetensors")
 
 
+def write_whole(job):
+    model, scheme = job.split(":")
+    shutil.copytree(model, job)
+    plain, stored = load_file(f"{model}/model.safetensors"), {}
+    for name, weight in plain.items():
+        if not name.endswith("_proj.weight"):
+            stored[name] = weight
+            continue
+        tensors, unpacked, settings = SCHEMES[scheme](weight)
+        stored |= {name.removesuffix("weight") + key: part.contiguous().clone() for key, part in tensors.items()}
+        plain[name] = unpacked.float().contiguous()
+    config = json.loads(Path(model, "config.json").read_text()) | {"quantization_config": settings}
+    Path(job, "config.json").write_text(json.dumps(config))
+    save_file(stored, f"{job}/model.safetensors", {"format": "pt"})
+    save_file(plain, f"{job}.safetensors", {"format": "pt"})
+
+
 if __name__ == "__main__":
     for scheme in SCHEMES:
-        write_case(Path(sys.argv[1], scheme), scheme, SIZES[sys.argv[2]])
+        write_case(Path(scheme), scheme, SIZES[sys.argv[1]])
+    for job in sys.argv[2:]:
+        write_whole(job)

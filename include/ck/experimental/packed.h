@@ -11,6 +11,8 @@
 
 /* For the codes of a packed weight: "fp8", "gptq" and so on, or "unknown". NULL for any other tensor. */
 CK_API const char *ck_tensor_scheme(const ck_tensor *tensor);
+/* Whether ck decodes some weights of a quantization_config's `quant_method`. */
+CK_API bool ck_packed_method_is_known(const char *method);
 /* The name that the weight has unpacked: "X.weight" for "X.qweight". Any other tensor's is its own. */
 CK_API const char *ck_tensor_plain_name(ck_model *model, const ck_tensor *tensor, ck_error *err);
 

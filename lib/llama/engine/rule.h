@@ -74,6 +74,9 @@ const ck_tensor *hf_take_source(hf_job *job, const hf_rule *rule, const hf_side 
 /* hf/quantized.c: `tensor`, the rule's only source, as ggml's blocks if it has their number format; else itself. It may
  * then swap the source's last two dimensions. */
 const ck_tensor *hf_keep_blocks(hf_job *job, hf_side *source, const ck_tensor *tensor);
+/* Before the source is taken: if it is NVFP4 and llama.cpp can apply its global scale, makes it ggml's blocks, and adds
+ * that scale to the outputs. */
+void hf_keep_nvfp4(hf_job *job, const hf_rule *rule);
 
 /* layout.c */
 

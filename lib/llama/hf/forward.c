@@ -118,6 +118,7 @@ static bool convert_rule(hf_job *job, const hf_rule *rule)
 	size_t arrival = 0;
 	if (rule->optional && !hf_has_source(job, rule))
 		return false;
+	hf_keep_nvfp4(job, rule);
 	for (size_t i = 0; i < rule->source_count; i++)
 		in[i] = hf_take_source(job, rule, &rule->sources[i], &arrival);
 	if (rule->is_copy)

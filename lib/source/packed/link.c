@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "ck/experimental/packed.h"
 
 static size_t place_of(const ck_linker *link, const ck_tensor *tensor)
 {
@@ -115,7 +116,7 @@ static int link_unexplained(ck_linker *link, ck_tensor *codes, ck_error *err)
 		return 0;
 	if (ck_look_beside(link, err) < 0)
 		return -1;
-	const bool known = ck_method_is_known(link), stated = link->beside.settings;
+	const bool known = ck_packed_method_is_known(link->beside.method), stated = link->beside.settings;
 	if (!ck_ends_with(codes->name, ".weight") && (known || !stated))
 		return 0;
 	ck_group *group = ck_group_new(&link->scope->arena, codes, CK_SCHEME_UNSTATED, err);

@@ -51,8 +51,6 @@ int ck_note_unknown(ck_linker *link, ck_group *group, const char *method, const 
 /* settings.c: fills `beside` for `file`. */
 int ck_look_beside(ck_linker *link, ck_error *err) CK_MUST_USE;
 bool ck_method_is(const ck_linker *link, const char *method);
-/* Whether ck decodes some weights of the stated method. */
-bool ck_method_is_known(const ck_linker *link);
 /* A setting as text or as a number, or `otherwise`. */
 const char *ck_setting_text(const ck_json *settings, const char *key, const char *otherwise);
 uint64_t ck_setting_number(const ck_json *settings, const char *key, uint64_t otherwise);

@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "ck/experimental/packed.h"
 #include "source/packed/link.h"
 
 const char *ck_setting_text(const ck_json *settings, const char *key, const char *otherwise)
@@ -23,14 +24,13 @@ bool ck_method_is(const ck_linker *link, const char *method)
 	return strcasecmp(link->beside.method, method) == 0;
 }
 
-bool ck_method_is_known(const ck_linker *link)
+bool ck_packed_method_is_known(const char *method)
 {
-	static const char known[][20] = {
-		"fp8",      "fbgemm_fp8",        "mxfp8", "mxfp4", "gptq", "awq", "mlx", "auto-round", "bitsandbytes",
-		"modelopt", "compressed-tensors"
-	};
+	static const char known[][20] = { "fp8",          "fbgemm_fp8", "mxfp8",   "mxfp4",
+		                          "gptq",         "awq",        "mlx",     "auto-round",
+		                          "bitsandbytes", "modelopt",   "torchao", "compressed-tensors" };
 	for (size_t i = 0; i < CK_COUNT(known); i++)
-		if (ck_method_is(link, known[i]))
+		if (strcasecmp(method, known[i]) == 0)
 			return true;
 	return false;
 }
