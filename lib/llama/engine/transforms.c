@@ -1,6 +1,7 @@
 /* What can follow a | in a rule. */
 #include <math.h>
 
+#include "llama/hf/inputs.h"
 #include "rule.h"
 
 static const ck_tensor *cast(hf_job *job, const ck_tensor *in, ck_dtype dtype)
@@ -60,15 +61,59 @@ ELEMENTWISE(divide, x / a, 1)
 ELEMENTWISE(negated_exp, (float)-exp((double)x), NAN)
 ELEMENTWISE(log_of_negated, (float)log(-(double)x), NAN)
 
+/* For the small tensors that no operation of libck can make. NULL if it came without its bytes. */
+static void *read_whole(hf_job *job, const ck_tensor *in)
+{
+	size_t size = job->failed || !ck_tensor_present(in) ? 0 : ck_tensor_bytes(in);
+	void *bytes = size && hf_spend(job, size / 64) ? hf_alloc(job, size, 1) : NULL;
+	if (bytes)
+		hf_check(job, ck_tensor_read(in, 0, size, bytes, job->err));
+	return job->failed ? NULL : bytes;
+}
+
+static const ck_tensor *to_i32(hf_job *job, const ck_tensor *in, const hf_value *argument)
+{
+	(void)argument;
+	if (ck_tensor_dtype(in) != CK_I64)
+		return cast(job, in, CK_I32);
+	char *bytes = read_whole(job, in);
+	for (uint64_t i = 0; bytes && i < ck_tensor_elements(in); i++) {
+		int64_t value = (int64_t)ck_load64(bytes + 8 * i);
+		if (value < INT32_MIN || value > INT32_MAX)
+			hf_fail(job, hf_origin_of(job, in), "tensor '%s' holds a value too large for i32",
+			        ck_tensor_name(in));
+		memmove(bytes + 4 * i, bytes + 8 * i, 4);
+	}
+	return job->failed ? NULL
+	                   : hf_checked(job, ck_op_borrow(job->model, CK_I32, ck_tensor_rank(in), ck_tensor_shape(in),
+	                                                  bytes, job->err));
+}
+
+static const ck_tensor *product(hf_job *job, const ck_tensor *in, const hf_value *argument)
+{
+	(void)argument;
+	if (ck_tensor_rank(in) != 2) {
+		hf_fault(job, "product needs a matrix");
+		return NULL;
+	}
+	const uint64_t *length = ck_tensor_shape(in) + 1;
+	float *values = read_whole(job, hf_to_f32(job, in));
+	for (uint64_t i = *length; values && i < ck_tensor_elements(in); i++)
+		values[i % *length] *= values[i];
+	return job->failed ? NULL : hf_checked(job, ck_op_borrow(job->model, CK_F32, 1, length, values, job->err));
+}
+
 static const hf_transform transforms[] = {
 	{ .name = "f32", .forward = to_f32 },
 	{ .name = "f16", .forward = to_f16, .sets_dtype = true },
+	{ .name = "i32", .forward = to_i32, .sets_dtype = true },
 	{ .name = "keep", .sets_dtype = true },
 	{ .name = "again", .one_way = true }, /* a second use of a source, which another line takes back */
 	{ .name = "add", .takes_argument = true, .forward = add, .backward = subtract },
 	{ .name = "multiply", .takes_argument = true, .forward = multiply, .backward = divide },
 	{ .name = "divide", .takes_argument = true, .forward = divide, .backward = multiply },
 	{ .name = "negated_exp", .forward = negated_exp, .backward = log_of_negated },
+	{ .name = "product", .forward = product, .one_way = true },
 };
 
 const hf_transform *hf_find_transform(const char *name)
