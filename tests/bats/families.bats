@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Every family of ck-hf, on the records that tests/peers/test_families.py makes of what the real tools accept.
+# FAMILY=GLOB picks some.
 load helpers
 
 # check RECORD: prints what is wrong.
@@ -20,9 +21,10 @@ check() {
 }
 
 @test "each family gives the recorded keys and tensors, and goes back with equal values" {
-	records=("$FIXTURES"/families/${FAMILY:-*}.txt)
 	export -f check
-	equal "$(printf '%s\0' "${records[@]}" | xargs -0 -n1 -P2 bash -c 'check "$0"' 2>&1)" ""
+	find "$FIXTURES/families" -name "${FAMILY:-*}.txt" -print0 >records
+	[ -s records ]
+	equal "$(xargs -0 -n1 -P2 bash -c "check \"\$0\"" <records 2>&1)" ""
 }
 
 @test "each type that --list names has a record" {
