@@ -2,10 +2,12 @@
 
 #include "cli/cli.h"
 #include "llama/cast/casting.h"
+#include "llama/cast/fp8.h"
 
 static cast_request request;
 static imatrix importance;
 static casting job = { .request = &request, .importance = &importance };
+static fp8_request fp8;
 static bool sort, names_a_type;
 
 /* Files are read once the command line is known to be sound. Rules keep their order among --rule and --rule-file. */
@@ -43,10 +45,21 @@ static int take_imatrix(const char *arg, ck_error *err)
 	return defer((deferred){ IMATRIX_FILE, arg }, err);
 }
 
+static int take_scales(const char *arg, ck_error *err)
+{
+	return fp8_take_scales(&fp8, arg, err);
+}
+
 static int take_type(char **operands, int count, ck_error *err)
 {
 	if (count < 1)
 		return ck_fail(err, "needs a TYPE, such as f16, q8_0 or q4_k_m");
+	if (fp8.wanted) {
+		/* The weights are scaled before types are chosen, so only the rules are left to apply. */
+		request.dtype = KEEP;
+		names_a_type = true;
+		return ck_dtype_parse(operands[0]) == CK_F8_E4M3 ? 1 : ck_fail(err, "--scales needs the TYPE f8_e4m3");
+	}
 	request.recipe = recipe_find(operands[0]);
 	names_a_type = !request.recipe || ck_dtype_parse(operands[0]) != CK_NO_DTYPE;
 	if (names_a_type)
@@ -108,15 +121,17 @@ static int cast(ck_model *model, ck_error *err)
 	 * down a pipe would spool it. */
 	const char *format = ck_model_format(model);
 	bool from_gguf = format && strcmp(format, "gguf") == 0 && ck_model_file(model, 0);
-	if (read_files(model, err) < 0 || casting_begin(&job, model, err) < 0 || check_input(err) < 0 ||
-	    choose_types(&job, err) < 0)
+	if (read_files(model, err) < 0 ||
+	    (fp8.wanted && fp8_scale_weights(&fp8, model, &request.rules, &job.arena, err) < 0) ||
+	    casting_begin(&job, model, err) < 0 || check_input(err) < 0 || choose_types(&job, err) < 0)
 		return -1;
 	bool labelled = job.architecture && request.recipe;
 	ck_meta *meta = ck_model_meta(model);
 	if (casting_apply(&job, sort || (from_gguf && labelled), err) < 0 ||
 	    (labelled && casting_label(meta, request.recipe->file_type, err) < 0))
 		return -1;
-	if (!labelled && request.dtype != KEEP)
+	report_packed(&fp8.packed);
+	if (!labelled && (request.dtype != KEEP || fp8.wanted))
 		ck_meta_remove(meta, "general.file_type");
 	return imatrix_describe(&importance, meta, err);
 }
@@ -141,6 +156,10 @@ static const cli_option options[] = {
 	  .flag = &request.pure,
 	  .help = "give every weight TYPE itself, not llama-quantize's mixture" },
 	{ .name = "best", .flag = &request.best, .help = "search longer, for a smaller error in the same bytes" },
+	{ .name = "scales",
+	  .arg = "tensor|row|tile",
+	  .take = take_scales,
+	  .help = "with f8_e4m3: give each linear layer scales, as vLLM and transformers read them" },
 	{ .name = "sort",
 	  .flag = &sort,
 	  .help = "put any input's tensors in llama-quantize's order; a pipe's may go through a temporary file" },
@@ -164,7 +183,8 @@ static const cli_program program = {
 		" recipes   q2_k_s q3_k_s q3_k_m q3_k_l q4_k_s q4_k_m q5_k_s q5_k_m\n"
 		"           iq2_m iq3_xs iq3_m mxfp4_moe\n"
 		" with a q8_0 embedding and head: q2_k_l q3_k_xl q4_k_l q5_k_l q6_k_l\n\n"
-		"An FP8 weight is multiplied by its scale, which is then dropped. Rounding is to nearest even. A "
+		"A packed weight (FP8 with scales, GPTQ, AWQ, bitsandbytes, MLX and others) is unpacked, and "
+		"its scales are dropped. Rounding is to nearest even. A "
 		"finite value that would become infinite, or a NaN or infinity fed to a quantizer, is an error.",
 	.example = "ck-cast bf16 model.pt | ck-pack-safetensors -o half.safetensors\n"
 		   "ck-cast q4_k_m model.gguf | ck-pack-gguf -o model-q4_k_m.gguf\n"

@@ -1,6 +1,5 @@
 #include "casting.h"
 
-#include "base/bytes.h"
 #include "base/text.h"
 #include "ck/experimental/quantize.h"
 #include "cli/cli.h"
@@ -14,17 +13,17 @@ static int allocate(casting *job, ck_error *err)
 	ck_arena *arena = &job->arena;
 	size_t count = job->count;
 	bool done = (job->order = ck_alloc(arena, count, sizeof *job->order, err)) &&
-	            (job->is_scale = ck_alloc(arena, count, sizeof *job->is_scale, err)) &&
 	            (job->is_spared = ck_alloc(arena, count, sizeof *job->is_spared, err)) &&
 	            (job->entries = (const imatrix_entry **)ck_alloc(arena, count, sizeof *job->entries, err)) &&
 	            (job->types = ck_alloc(arena, count, sizeof *job->types, err)) &&
-	            (job->needs_entry = ck_alloc(arena, count, sizeof *job->needs_entry, err)) &&
-	            (job->dropped = ck_alloc(arena, count, sizeof *job->dropped, err));
+	            (job->needs_entry = ck_alloc(arena, count, sizeof *job->needs_entry, err));
 	return done ? 0 : -1;
 }
 
 int casting_begin(casting *job, ck_model *model, ck_error *err)
 {
+	if (unpack_weights(&job->packed, model, job->request->dtype, &job->request->rules, &job->arena, err) < 0)
+		return -1;
 	job->model = model;
 	job->count = ck_model_count(model);
 	const char *text;
@@ -40,17 +39,14 @@ int casting_begin(casting *job, ck_model *model, ck_error *err)
 		job->is_spared[i] = job->architecture && tensor_is_spared(job->architecture, tensor);
 		job->entries[i] = imatrix_find(job->importance, name);
 		job->types[i] = KEEP;
-		if (ck_map_add(&job->names, name, strlen(name), i, err) < 0)
-			return -1;
 	}
-	find_scales(job);
 	return sort_as_llama(model, job->order, err);
 }
 
 bool casting_is_weight(const casting *job, size_t index)
 {
 	ck_dtype dtype = ck_tensor_dtype(ck_model_tensor(job->model, index));
-	return !job->is_scale[index] && (is_block(dtype) || ck_dtype_kind_of(dtype) == CK_KIND_FLOAT);
+	return !job->packed.is_kept[index] && (is_block(dtype) || ck_dtype_kind_of(dtype) == CK_KIND_FLOAT);
 }
 
 uint64_t casting_bytes(const casting *job, size_t index)
@@ -93,16 +89,6 @@ static const ck_tensor *without_leading_ones(ck_model *model, const ck_tensor *t
 	return ones ? ck_op_reshape(model, tensor, rank - ones, ck_tensor_shape(tensor) + ones, err) : tensor;
 }
 
-/* A weight that GPTQ, AWQ, bitsandbytes or the like has quantized, which to ck is plain integers. */
-static bool is_packed_weight(const ck_tensor *tensor)
-{
-	ck_dtype_kind kind = ck_dtype_kind_of(ck_tensor_dtype(tensor));
-	const char *name = ck_tensor_name(tensor);
-	return (kind == CK_KIND_SIGNED || kind == CK_KIND_UNSIGNED) && ck_tensor_rank(tensor) >= 2 &&
-	       (ck_ends_with(name, ".weight") || ck_ends_with(name, ".qweight") ||
-	        ck_ends_with(name, ".weight_packed") || ck_ends_with(name, "_proj_blocks"));
-}
-
 static int rebuild_list(casting *job, bool as_llama, ck_error *err)
 {
 	struct named {
@@ -115,21 +101,19 @@ static int rebuild_list(casting *job, bool as_llama, ck_error *err)
 	for (size_t at = 0; at < job->count; at++) {
 		size_t i = as_llama ? job->order[at] : at;
 		const ck_tensor *tensor = ck_model_tensor(job->model, i);
-		results[at].name = job->dropped[i] ? NULL : ck_tensor_name(tensor);
+		results[at].name = ck_tensor_name(tensor);
 		if (is_block(job->types[i]) && is_block(ck_tensor_dtype(tensor)))
 			tally_add(&job->requantized, tensor);
-		if (job->types[i] == KEEP && job->request->dtype != KEEP && is_packed_weight(tensor))
-			tally_add(&job->packed, tensor);
 		if (job->types[i] != KEEP)
 			tensor = cast_tensor(job, tensor, job->types[i], importance_of(job, i), err);
 		results[at].tensor =
-			as_ggml && !job->is_scale[i] ? without_leading_ones(job->model, tensor, err) : tensor;
+			as_ggml && !job->packed.is_kept[i] ? without_leading_ones(job->model, tensor, err) : tensor;
 		if (!results[at].tensor)
 			return -1;
 	}
 	ck_model_keep(job->model, NULL);
 	for (size_t at = 0; at < job->count; at++)
-		if (results[at].name && ck_model_add(job->model, results[at].name, results[at].tensor, err) < 0)
+		if (ck_model_add(job->model, results[at].name, results[at].tensor, err) < 0)
 			return -1;
 	return 0;
 }
@@ -152,7 +136,7 @@ static growth measure_growth(const casting *job)
 	for (size_t i = 0; i < job->count; i++) {
 		const ck_tensor *tensor = ck_model_tensor(job->model, i);
 		sizes.before += ck_tensor_bytes(tensor);
-		sizes.after += job->dropped[i] ? 0 : casting_bytes(job, i);
+		sizes.after += casting_bytes(job, i);
 		sizes.quantizes |= is_block(job->types[i]) && job->request->dtype == KEEP;
 		sizes.from_bf16 |= ck_tensor_dtype(tensor) == CK_BF16;
 	}
@@ -187,9 +171,7 @@ static void report(const casting *job, growth sizes)
 	tell(cli_note, &job->widened, "f32 for", " with under two dimensions or rows that are not whole blocks");
 	tell(cli_note, &job->enlarged, "a larger type for", " whose rows are no multiple of 256");
 	tell(cli_note, &job->halved, "f16 for", " whose rows are no multiple of 32");
-	tell(cli_note, &job->scaled, "applied and dropped the FP8 scales of", "");
-	tell(cli_note, &job->activation_scales, "dropped", " of activation scales for FP8 run-times");
-	tell(cli_warn, &job->packed, "left", " of integer weights (GPTQ, AWQ or the like) still quantized");
+	report_packed(&job->packed);
 	tell(cli_warn, &job->unweighted, "the importance matrix has no entry for", "");
 	tell(cli_warn, &job->zeroed, "weights may be lost where the importance matrix has a run of zeros, in", "");
 	tell(cli_warn, &job->requantized, "requantizing loses quality; if you can, start from the float weights of",
@@ -201,7 +183,6 @@ int casting_apply(casting *job, bool as_llama, ck_error *err)
 {
 	if (check_importance(job, err) < 0)
 		return -1;
-	drop_spent_scales(job);
 	growth sizes = measure_growth(job);
 	if (rebuild_list(job, as_llama, err) < 0)
 		return -1;
@@ -218,6 +199,5 @@ int casting_label(ck_meta *meta, uint64_t file_type, ck_error *err)
 
 void casting_free(casting *job)
 {
-	ck_map_free(&job->names);
 	ck_arena_free(&job->arena);
 }

@@ -1,9 +1,11 @@
 /* Casting a model: casting_begin, then fill `types` (choose_types does so as ck-cast means it), then casting_apply.
- * Until that last step the model is unchanged, so types can be chosen again and again to compare sizes. */
+ * The first step unpacks packed weights, and the second changes nothing, so types can be chosen again and again to
+ * compare sizes. */
 #ifndef CK_CAST_CASTING_H
 #define CK_CAST_CASTING_H
 
 #include "imatrix.h"
+#include "packed.h"
 #include "recipe.h"
 #include "rules.h"
 
@@ -27,23 +29,21 @@ typedef struct casting {
 	const char *architecture; /* NULL if the model names none */
 	size_t count;
 	size_t *order; /* llama-quantize's */
-	ck_map names;  /* to indexes */
+	packed_weights packed;
 	/* These have one item for each tensor. */
-	bool *is_scale;  /* of some FP8 weight: it follows that weight, whatever TYPE says */
 	bool *is_spared; /* llama.cpp needs it unquantized */
 	const imatrix_entry **entries;
 	ck_dtype *types;
 	bool *needs_entry; /* the recipe does not allow its type without importances */
-	bool *dropped;
 
 	tally widened, enlarged, halved; /* their rows did not fit the type asked for */
-	tally packed, unweighted, zeroed, requantized, scaled, activation_scales;
+	tally unweighted, zeroed, requantized;
 	ck_arena arena;
 } casting;
 
 /* casting.c. The job must start zeroed but for `request` and `importance`. */
 int casting_begin(casting *job, ck_model *model, ck_error *err) CK_MUST_USE;
-/* Whether TYPE applies to it: a float or a block type, and no scale. */
+/* Whether TYPE applies to it: a float or a block type, and no part of a weight that stays packed. */
 bool casting_is_weight(const casting *job, size_t index);
 /* The tensor's size in its chosen type. */
 uint64_t casting_bytes(const casting *job, size_t index);
@@ -64,10 +64,6 @@ const float *importance_of(const casting *job, size_t index);
 uint64_t importance_sets(const ck_tensor *tensor);
 /* Fails if the chosen types need importances that are missing or of the wrong size. */
 int check_importance(casting *job, ck_error *err) CK_MUST_USE;
-
-/* scales.c: fills `is_scale`; and, once types are chosen, `dropped`. */
-void find_scales(casting *job);
-void drop_spent_scales(casting *job);
 
 static inline void tally_add(tally *list, const ck_tensor *tensor)
 {

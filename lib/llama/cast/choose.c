@@ -56,7 +56,7 @@ typedef enum group { WEIGHTS, SPARED, INTEGERS, OUT_OF_REACH } group;
 static group group_of(const casting *job, size_t index)
 {
 	if (!casting_is_weight(job, index))
-		return job->is_scale[index] ? OUT_OF_REACH : INTEGERS;
+		return job->packed.is_kept[index] ? OUT_OF_REACH : INTEGERS;
 	return job->is_spared[index] ? SPARED : WEIGHTS;
 }
 
@@ -77,7 +77,8 @@ static int apply_rule(casting *job, name_index *names, const rule *wanted, bool 
 		if (group_of(job, names->found[at]) < reach)
 			reach = group_of(job, names->found[at]);
 	if (reach == OUT_OF_REACH)
-		return refuse_rule(wanted, "only FP8 scales, which follow their weights", err);
+		return refuse_rule(wanted,
+		                   "only FP8 scales or other parts of a packed weight, which follow that weight", err);
 	for (size_t at = 0; at < found; at++) {
 		size_t i = names->found[at];
 		if (ruled[i] || group_of(job, i) != reach)
@@ -96,7 +97,7 @@ static int apply_rules(casting *job, bool *ruled, ck_error *err)
 	if (rules_count(rules) && name_index_build(&names, job->model, &job->arena, err) < 0)
 		return -1;
 	for (size_t i = 0; i < rules_count(rules); i++)
-		if (apply_rule(job, &names, rules_at(rules, i), ruled, err) < 0)
+		if (apply_rule(job, &names, rules_at(rules, i), ruled, err) < 0 && !job->packed.rule_used[i])
 			return -1;
 	return 0;
 }
