@@ -36,12 +36,61 @@ type_of() {
 }
 
 @test "each recipe gives llama-quantize's file" {
-	local want recipe options
-	while read -r want recipe options; do
+	local want model recipe options
+	while read -r want model recipe options; do
 		# shellcheck disable=SC2086 # the options are words
-		equal "$recipe $options $(cd "$CAST" && ck-cast $options "$recipe" model.gguf | ck-pack-gguf | sha256sum)" \
-			"$recipe $options $want  -"
+		equal "$model $recipe $options $(cd "$CAST" && ck-cast $options "$recipe" "$model" | ck-pack-gguf | sha256sum)" \
+			"$model $recipe $options $want  -"
 	done <"$CAST/recipes.tsv"
+}
+
+@test "a publisher's variant is its recipe with a q8_0 embedding and head" {
+	for pair in q2_k_l:q2_k q3_k_xl:q3_k_l q4_k_l:q4_k_m q5_k_l:q5_k_m q6_k_l:q6_k; do
+		ck-cast --rule token_embd.weight=q8_0 --rule output.weight=q8_0 "${pair#*:}" "$CAST/model.gguf" >want.cks
+		ck-cast "${pair%:*}" "$CAST/model.gguf" | cmp - want.cks
+	done
+}
+
+@test "an architecture has its own spared tensors and least types" {
+	ck-rename --sub 'blk.0.ffn_up=blk.0.hc_attn_fn' --sub 'blk.1.ffn_up=blk.1.attn_q_a' "$CAST/model.gguf" >in.cks
+	as() { ck-meta --set "general.architecture=$1" in.cks | ck-cast q4_k_m | ck-select --only '*hc_*' --only '*q_a*' | types; }
+	equal "$(as llama)" "q4_k q4_k"
+	equal "$(as xing4_0)" "f16 q4_k"
+	equal "$(as glm5-next)" "f16 q8_0"
+}
+
+@test "an unknown architecture draws a warning" {
+	ck-meta --set general.architecture=llama9 "$CAST/model.gguf" >new.cks
+	exits 0 "does not know the architecture 'llama9'" ck-cast -q q4_k_m new.cks
+	equal "$(ck-cast f32 new.cks 2>&1 >/dev/null)" ""
+}
+
+@test "no narrow type reaches a norm, but by a rule" {
+	for type in f16 fp16 bf16 f8_e4m3; do
+		equal "$(ck-cast --pure "$type" "$CAST/model.gguf" | type_of output_norm.weight)" f32
+	done
+}
+
+@test "a cast that makes the model larger says what to use" {
+	ck-select --only odd "$CAST/plain.pt" | ck-cast bf16 >odd.cks
+	exits 0 "larger, 264 B from 132 B.*'odd'.*use bf16" ck-cast -q q8_0 odd.cks
+	ck-select --only weight "$CAST/plain.pt" | ck-cast f8_e4m3 >small.cks
+	exits 0 "larger, 136 B from 128 B.*smaller type" ck-cast -q q8_0 small.cks
+}
+
+@test "a rule file takes comments, and its place among the rules" {
+	printf '\xef\xbb\xbf# a plan\r\n\r\n blk.0.ffn_up.* = keep # why\r\nblk.[01].*=Q5_1\r\n*.2.ffn_d?wn.weight=q2_k' >plan
+	ck-cast --rule '*.0.attn_qkv*=q4_1' --rule-file plan --rule 'blk.*=q8_0' q4_k_m "$CAST/model.gguf" >out.cks
+	equal "$(ck-select --only 'blk.[02].*' out.cks | types)" "f32 q5_1 q4_1 q5_1 f16 f32 q8_0 q8_0 q2_k q8_0"
+}
+
+@test "a fault in a rule file names its line" {
+	printf 'weight=f16\n\nbias f16\n' >plan
+	fails "plan:3: 'bias f16' is not GLOB=TYPE" ck-cast --rule-file plan f32 "$CAST/plain.pt"
+	printf '#\r\nwieght=f16\r\n' >plan
+	fails "plan:2: 'wieght' matches no tensor" ck-cast --rule-file plan f32 "$CAST/plain.pt"
+	fails "is not text" ck-cast --rule-file "$CAST/plain.pt" f32 "$CAST/plain.pt"
+	fails "absent" ck-cast --rule-file absent f32 "$CAST/plain.pt"
 }
 
 @test "a stream keeps its order, unless it is sorted" {
@@ -106,6 +155,32 @@ type_of() {
 @test "an imatrix that covers part of the model warns" {
 	exits 0 "no entry for 28 tensors" ck-cast -q --rule 'blk.0.attn_output.*=q8_0' --imatrix "$CAST/imatrix.dat" q4_0 "$CAST/model.gguf"
 	fails "no entry for 'blk.1.*q2_k_s" ck-cast --imatrix "$CAST/imatrix.dat" q2_k_s "$CAST/model.gguf"
+}
+
+@test "the lowest types need an imatrix" {
+	exits 2 "iq3_xs needs --imatrix, for 'blk.1.ffn_up" ck-cast iq3_xs "$CAST/model.gguf"
+	exits 2 "iq2_xs needs --imatrix, for 'blk.0.attn_output" ck-cast --pure iq2_xs "$CAST/model.gguf"
+	equal "$(ck-cast --rule '*ffn_up*=iq2_s' q8_0 "$CAST/model.gguf" | type_of blk.0.ffn_up.weight)" iq2_s
+	equal "$(ck-cast --pure --imatrix "$CAST/imatrix.gguf" iq1_s "$CAST/model.gguf" | type_of token_embd.weight)" iq1_s
+}
+
+@test "a run of zero importances draws a warning, if the type heeds importance" {
+	exits 0 "run of zeros, in 8 tensors.*'blk.0.attn_output" ck-cast -q --imatrix "$CAST/imatrix.gguf" q4_0 "$CAST/model.gguf"
+	equal "$(ck-cast --imatrix "$CAST/imatrix.gguf" q8_0 "$CAST/model.gguf" 2>&1 >/dev/null)" ""
+}
+
+@test "importance matrices add up" {
+	ck-imatrix "$CAST/imatrix.gguf" "$CAST/imatrix.dat" -o both.gguf
+	count() { ck-select --only "blk.$1.ffn_up.weight.counts" "$2" | ck-dump --raw | od -An -tf4 | xargs; }
+	equal "$(count 0 both.gguf)" $(($(count 0 "$CAST/imatrix.gguf") + 7 * 64))
+	equal "$(count 1 both.gguf)" "$(count 1 "$CAST/imatrix.gguf")"
+	ck-imatrix "$CAST/experts.imatrix" "$CAST/experts.imatrix" -o twice.gguf
+	want=$(ck-cast --imatrix "$CAST/experts.imatrix" q4_0 "$CAST/experts.gguf" | digest)
+	equal "$(ck-cast --imatrix twice.gguf q4_0 "$CAST/experts.gguf" | digest)" "$want"
+	equal "$(ck-cast --imatrix "$CAST/imatrix.dat" --imatrix "$CAST/imatrix.gguf" q4_0 "$CAST/model.gguf" | digest)" \
+		"$(ck-cast --imatrix <(ck-imatrix "$CAST/imatrix.dat" "$CAST/imatrix.gguf") q4_0 "$CAST/model.gguf" | digest)"
+	ck-rename --sub 'down_exps=up' "$CAST/experts.imatrix" | ck-pack-gguf -q -o other.gguf
+	fails "other.gguf: entry 'blk.0.ffn_up.weight': has 2048 values, but 256" ck-imatrix "$CAST/imatrix.gguf" other.gguf
 }
 
 @test "an imatrix for another model is refused" {
