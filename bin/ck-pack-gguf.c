@@ -1,12 +1,17 @@
 #include <string.h>
 
+#include "ck/experimental/write.h"
 #include "cli/cli.h"
 
 enum { GGML_MAX_NAME_BYTES = 63, GGML_MAX_RANK = 4 };
 
 static const char *architecture;
+static bool if_needed;
 static const cli_option options[] = {
 	{ .name = "arch", .arg = "NAME", .help = "set general.architecture, such as llama", .text = &architecture },
+	{ .name = "if-needed",
+	  .help = "with --split: do not number a model that fits in one file",
+	  .flag = &if_needed },
 	{ 0 },
 };
 
@@ -66,6 +71,8 @@ static int edit(ck_model *model, ck_error *err)
 	if (architecture &&
 	    ck_meta_set_string(meta, "general.architecture", architecture, strlen(architecture), err) < 0)
 		return -1;
+	if (if_needed)
+		ck_model_split_if_needed(model);
 	warn_of_tensors(model, has_long_name, "a name over 63 bytes");
 	warn_of_tensors(model, has_high_rank, "more than 4 dimensions");
 	warn_of_tensors(model, has_outer_zero, "an outer dimension of 0");
@@ -83,7 +90,7 @@ static const cli_program program = {
 		"with a warning, as ggml will not load them.\n"
 		"\n"
 		"With --split, -o NAME.gguf writes NAME-00001-of-00003.gguf and so on, as llama-gguf-split does. "
-		"llama.cpp and ck take the first as the whole model.\n"
+		"llama.cpp and ck take the first as the whole model. With --if-needed, the result replaces any earlier NAME.gguf and its numbered parts.\n"
 		"\n"
 		"To run in llama.cpp, a model also needs that program's tensor names, settings and a tokenizer, "
 		"which ck-hf supplies.",

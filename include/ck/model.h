@@ -25,7 +25,7 @@ typedef enum ck_setting {
 	CK_SET_VERIFY = 1,         /* 1: also check the checksums that cost an extra pass over the bytes */
 	CK_SET_UNTYPED_DTYPE = 2,  /* the ck_dtype of NumPy arrays saved without one */
 	CK_SET_ONNX_CONSTANTS = 3, /* 1: also load the tensors in ONNX Constant nodes and subgraphs */
-	CK_SET_SPLIT_BYTES = 4,    /* write files of at most this many tensor bytes each; 0, the default: one file */
+	CK_SET_SPLIT_BYTES = 4,    /* write files of at most this many bytes each; 0, the default: one file */
 	CK_SET_CHECKSUM = 5,       /* 1: a written stream carries checksums, as it does if a loaded one did */
 } ck_setting;
 

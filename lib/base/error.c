@@ -42,7 +42,9 @@ ck_error *ck_error_set(ck_error *err, ck_error_kind kind, const char *format, ..
 
 ck_error *ck_error_set_errno(ck_error *err, const char *format, ...)
 {
-	const char *cause = strerror(errno);
+	char cause[160];
+	snprintf(cause, sizeof cause, "%s%s", strerror(errno),
+	         errno == EMFILE ? " (every shard stays open: raise ulimit -n)" : "");
 	va_list args;
 	va_start(args, format);
 	compose(err, cause, format, args)->kind = CK_ERROR_FAILED;

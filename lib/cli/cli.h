@@ -59,6 +59,9 @@ typedef struct cli_program {
 
 int cli_main(int argc, char **argv, const cli_program *program);
 
+/* For `take_operands`: acts as if the option with this long name had been given. */
+int cli_imply(const char *name, const char *arg, ck_error *err) CK_MUST_USE;
+
 /* One line on standard error, after the program's name, made printable. -q silences a note but not a warning. */
 void cli_note(const char *format, ...) CK_PRINTF(1, 2);
 void cli_warn(const char *format, ...) CK_PRINTF(1, 2);

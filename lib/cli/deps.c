@@ -18,10 +18,20 @@ const char *cli_next_side_file(const char *previous)
 	return at < own_files.size ? own_files.data + at : NULL;
 }
 
-/* Make has no spelling for these, or takes them for a home folder or the member of an archive. */
+/* .IGNORE, .PHONY and the like, which stay special after a "./". */
+static bool is_special_target(const char *path, size_t size)
+{
+	const char *end = path + size;
+	while (end - path > 2 && path[0] == '.' && path[1] == '/')
+		path += 1 + strspn(path + 1, "/");
+	return end - path > 1 && path[0] == '.' && path + 1 + strspn(path + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") >= end;
+}
+
+/* Make has no spelling for these, or takes them for a home folder, the member of an archive, or an instruction. */
 static bool suits_make(const char *path, size_t size)
 {
-	return size && !strpbrk(path, "\n\r\t\v\f\\") && path[0] != '~' && !strchr(" )", path[size - 1]);
+	return size && !strpbrk(path, "\n\r\t\v\f\\") && path[0] != '~' && !strchr(" )", path[size - 1]) &&
+	       !is_special_target(path, size);
 }
 
 /* A path that stands before the colon has its own rules. What is expanded late is not taken for syntax. */
@@ -86,6 +96,8 @@ int cli_write_deps(const ck_model *model, ck_error *err)
 {
 	if (!cli_given.deps)
 		return 0;
+	if (cli_protect_models(model, cli_given.deps, "a dependency file", err) < 0)
+		return -1;
 	rules made = { 0 };
 	ck_sink *sink = compose(&made, model, err) < 0 ? NULL : ck_sink_create(cli_given.deps, err);
 	bool written = sink && ck_sink_write_buffer(sink, &made.main, err) == 0 &&

@@ -45,6 +45,24 @@ static void print_option(const cli_option *option)
 	print_wrapped(option->help, strlen(option->help), OPTION_WIDTH);
 }
 
+/* Those that follow -o in the table are seldom needed, and are only named. */
+static void print_shared_options(const cli_program *program)
+{
+	const cli_option *option;
+	ck_buffer named = { 0 };
+	bool past_output = false;
+	for (size_t i = cli_own_option_count(program); (option = cli_option_at(program, i)); i++) {
+		if (past_output)
+			ck_put_format(&named, "%s--%s", named.size ? ", " : "", option->name);
+		else
+			print_option(option);
+		past_output = past_output || option->text == &cli_given.output;
+	}
+	printf("Also, as man %s explains:\n  ", program->name);
+	print_wrapped(ck_buffer_text(&named), strlen(ck_buffer_text(&named)), 2);
+	ck_buffer_free(&named);
+}
+
 void cli_print_help(const cli_program *program)
 {
 	const cli_option *option;
@@ -54,9 +72,13 @@ void cli_print_help(const cli_program *program)
 			printf("--%s %s ", option->name, option->arg);
 	printf("[OPTION...] %s\n\n", operands_of(program));
 	print_lines(program->description, "", true);
-	printf("%sOptions:\n", program->description ? "\n" : "");
-	for (size_t i = 0; (option = cli_option_at(program, i)); i++)
-		print_option(option);
+	printf("%s", program->description ? "\n" : "");
+	const size_t own = cli_own_option_count(program);
+	printf("%s", own ? "Options:\n" : "");
+	for (size_t i = 0; i < own; i++)
+		print_option(cli_option_at(program, i));
+	printf("%sShared options:\n", own ? "\n" : "");
+	print_shared_options(program);
 	printf("\nExample:\n");
 	print_lines(program->example, "  ", false);
 }

@@ -19,6 +19,7 @@ extern const char *cli_name;
 
 /* options.c: the program's own options, then the shared ones that apply to it; NULL after the last. */
 const cli_option *cli_option_at(const cli_program *program, size_t index);
+size_t cli_own_option_count(const cli_program *program);
 bool cli_writes_stream(const cli_program *program);
 /* parse.c: moves the operands to the front of `args`, and returns their number. */
 int cli_parse(const cli_program *program, char **args, int count, ck_error *err) CK_MUST_USE;
@@ -44,6 +45,13 @@ int cli_stamp_part(ck_model *model, ck_error *err) CK_MUST_USE;
 /* deps.c: the files given to cli_depends_on, from NULL to NULL. */
 const char *cli_next_side_file(const char *previous);
 int cli_write_deps(const ck_model *model, ck_error *err) CK_MUST_USE;
+
+/* protect.c: fails if writing `path` would replace an input, or what is named like a checkpoint. For output that is
+ * no whole model; `what` says what it is: "a report". */
+int cli_protect_models(const ck_model *model, const char *path, const char *what, ck_error *err) CK_MUST_USE;
+/* Warns if a stream is about to be saved under the name of another format. */
+void cli_check_stream_name(const char *path);
+bool cli_same_file(const char *a, const char *b);
 
 /* jobs.c: call before any file is opened, so that make's descriptors are not mistaken. */
 void cli_find_jobserver(void);

@@ -9,7 +9,9 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "cli/internal.h"
+#include "cli/report.h"
 #include "os/draft.h"
+#include "os/limits.h"
 #include "os/sink.h"
 
 static bool output_begun;
@@ -26,7 +28,7 @@ static void clean_up_and_die(int signal_number)
 
 static void prepare_process(void)
 {
-	static const int endings[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE };
+	static const int endings[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU };
 	for (size_t i = 0; i < CK_COUNT(endings); i++) {
 		struct sigaction before;
 		sigaction(endings[i], NULL, &before);
@@ -124,13 +126,19 @@ static int check_usage(const cli_program *program, char **operands, int count, c
 		return ck_fail(err, "--deps-target needs --deps");
 	if (cli_given.deps && !cli_given.deps_target && !ck_ends_with(cli_given.deps, ".d"))
 		return ck_fail(err, "--deps needs a name that ends in .d, or else --deps-target");
+	if (cli_given.deps && !to_standard_output() && cli_same_file(cli_given.deps, cli_given.output))
+		return ck_fail(err, "--deps and -o name the same file");
 	return own;
 }
 
 static int flush_text(FILE *out, const char *name, ck_error *err)
 {
 	errno = EIO;
-	return fflush(out) == 0 && !ferror(out) ? 0 : ck_fail_errno(err, "%s: cannot write", name);
+	if (ferror(out)) /* stdio keeps no reason for an earlier failure, so it is met once more */
+		fputc('\n', out);
+	bool failed = fflush(out) != 0 || ferror(out);
+	int copy = failed ? -1 : dup(fileno(out)); /* a network file system reports a full disk only on close */
+	return failed || (copy >= 0 && close(copy) < 0) ? ck_fail_errno(err, "%s: cannot write", name) : 0;
 }
 
 static int report_to(const cli_program *program, ck_model *model, FILE *out, const char *name, ck_error *err)
@@ -144,29 +152,43 @@ static int report_to(const cli_program *program, ck_model *model, FILE *out, con
 
 static int report_to_file(const cli_program *program, ck_model *model, const char *path, ck_error *err)
 {
-	ck_sink *sink = ck_sink_create(path, err);
+	ck_sink *sink = cli_protect_models(model, path, "a report", err) < 0 ? NULL : ck_sink_create(path, err);
 	if (!sink)
 		return -1;
 	FILE *out = fdopen(dup(ck_sink_fd(sink)), "w");
 	int status = out ? report_to(program, model, out, path, err) : ck_fail_errno(err, "%s", path);
 	if (out && fclose(out) != 0 && status >= 0)
 		status = ck_fail_errno(err, "%s: cannot write", path);
-	if (status >= 0 && ck_sink_commit(sink, err) < 0)
+	/* Again, as a report may open inputs of its own. */
+	if (status >= 0 && (cli_protect_models(model, path, "a report", err) < 0 || ck_sink_commit(sink, err) < 0))
 		status = -1;
 	ck_sink_free(sink);
 	return status;
 }
 
+static int check_output_name(const cli_program *program, const ck_model *model, ck_error *err)
+{
+	const char *lesser = strcmp(program->format, "raw") == 0 ? "a dump" : NULL;
+	if (cli_writes_stream(program) && cli_count_absent(model))
+		lesser = "a dry run or a part";
+	if (lesser && cli_protect_models(model, cli_given.output, lesser, err) < 0)
+		return -1;
+	if (cli_writes_stream(program))
+		cli_check_stream_name(cli_given.output);
+	return 0;
+}
+
 static int write_output(const cli_program *program, ck_model *model, ck_error *err)
 {
-	if (cli_write_deps(model, err) < 0)
+	if ((!to_standard_output() && check_output_name(program, model, err) < 0) || cli_write_deps(model, err) < 0)
 		return -1;
 	if (!to_standard_output())
 		return ck_model_save(model, program->format, cli_given.output, err);
 	output_begun = true;
 	if (ck_model_write(model, program->format, STDOUT_FILENO, err) < 0)
 		return -1;
-	return close(STDOUT_FILENO) < 0 ? ck_fail_errno(err, "standard output: cannot write") : 0;
+	close(STDOUT_FILENO); /* the next stage need not wait for this one to exit */
+	return 0;
 }
 
 static int process(const cli_program *program, ck_model *model, char **inputs, int count, ck_error *err)
@@ -225,6 +247,9 @@ int cli_main(int argc, char **argv, const cli_program *program)
 		return status;
 	if (err.kind == CK_ERROR_USAGE)
 		cli_warn("%s (see %s --help)", err.message, program->name);
+	else if (err.kind == CK_ERROR_FAILED && strstr(err.message, "out of memory") &&
+	         ck_address_limit() != UINT64_MAX)
+		cli_warn("%s (ulimit -v or -d allows %s)", err.message, cli_size_text(ck_address_limit()).text);
 	else if (err.kind == CK_ERROR_FAILED)
 		cli_warn("%s", err.message);
 	if (!output_begun && feeds_next_stage(program)) {

@@ -86,6 +86,14 @@ bool cli_writes_stream(const cli_program *program)
 	return program->format && strcmp(program->format, "stream") == 0;
 }
 
+size_t cli_own_option_count(const cli_program *program)
+{
+	size_t count = 0;
+	while (program->options && program->options[count].name)
+		count++;
+	return count;
+}
+
 const cli_option *cli_option_at(const cli_program *program, size_t index)
 {
 	for (const cli_option *own = program->options; own && own->name; own++)

@@ -67,8 +67,18 @@ static int take_letters(parser *parse, const char *letters, ck_error *err)
 	return 0;
 }
 
+static const cli_program *parsed;
+
+int cli_imply(const char *name, const char *arg, ck_error *err)
+{
+	parser parse = { .program = parsed };
+	const cli_option *option = find(&parse, name, strlen(name), 0);
+	return option ? apply(&parse, option, arg, err) : ck_fail(err, "unknown option --%s", name);
+}
+
 int cli_parse(const cli_program *program, char **args, int count, ck_error *err)
 {
+	parsed = program;
 	parser parse = { program, args, args + count, 0 };
 	int operands = 0;
 	for (bool options = true; parse.next < parse.end;) {

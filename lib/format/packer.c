@@ -1,5 +1,6 @@
 #include "format/packer.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -22,7 +23,8 @@ int ck_packer_next_file(ck_packer *packer, const char *path, ck_error *err)
 {
 	if (packer->sink && ck_sink_complete(packer->sink, err) < 0)
 		return -1;
-	return ck_packer_use_sink(packer, ck_sink_create(path, err), err);
+	return ck_packer_use_sink(packer, (ck_packer_splits(packer) ? ck_sink_create_shard : ck_sink_create)(path, err),
+	                          err);
 }
 
 int ck_packer_require_utf8(const ck_packer *packer, const char *needer, ck_error *err)
@@ -45,16 +47,39 @@ void ck_packer_note_lost_metadata(const ck_packer *packer)
 		        ck_plural(keys));
 }
 
-size_t ck_packer_split_end(const ck_packer *packer, size_t first)
+/* Takes tensors from `first` while they fit, and at least one. Adds what they take to `size`. */
+static size_t fill_file(const ck_packer *packer, ck_overhead overhead, size_t first, uint64_t *size)
 {
 	const ck_manifest *manifest = packer->manifest;
-	uint64_t bytes = 0;
-	for (size_t end = first; packer->split_bytes && end < manifest->count; end++) {
-		bytes += manifest->tensors[end]->bytes;
-		if (bytes > packer->split_bytes && end > first)
-			return end;
+	size_t end = first;
+	for (; end < manifest->count; end++) {
+		uint64_t more = manifest->tensors[end]->bytes + overhead.of_tensor(packer, manifest->tensors[end]);
+		if (*size + more > packer->split_bytes && end > first)
+			break;
+		*size += more;
 	}
-	return manifest->count;
+	return end;
+}
+
+size_t *ck_packer_split(const ck_packer *packer, ck_overhead overhead, size_t *files, ck_error *err)
+{
+	size_t *ends = ck_alloc(&packer->scope->arena, packer->manifest->count + 1, sizeof *ends, err);
+	size_t first = 0, oversized = 0;
+	for (*files = 0; ends && (!*files || first < packer->manifest->count); first = ends[(*files)++]) {
+		const uint64_t header = *files ? overhead.other_files : overhead.first_file;
+		uint64_t size = header;
+		ends[*files] = fill_file(packer, overhead, first, &size);
+		if (size <= packer->split_bytes)
+			continue;
+		if (header <= packer->split_bytes && size - header + overhead.other_files <= packer->split_bytes)
+			ends[*files] = first;
+		else
+			oversized++;
+	}
+	if (oversized)
+		ck_note(packer->scope, "%zu of %zu files will exceed %" PRIu64 " bytes, as a tensor cannot be cut",
+		        oversized, *files, packer->split_bytes);
+	return ends;
 }
 
 const ck_writer ck_writer_raw = { .name = "raw", .title = "raw output" };

@@ -7,11 +7,15 @@
 #include "tensor/manifest.h"
 
 typedef struct ck_packer {
-	ck_scope *scope;       /* for memory and notes */
-	ck_manifest *manifest; /* an indexed copy, in writing order, that the writer may edit in `arrange` */
-	const char *path;      /* NULL when writing to a descriptor */
-	uint64_t split_bytes;  /* 0 for one file; else `sink` is NULL until the writer calls ck_packer_next_file */
-	bool checksum;         /* the user asked for checksums */
+	ck_scope *scope;          /* for memory and notes */
+	ck_manifest *manifest;    /* an indexed copy, in writing order, that the writer may edit in `arrange` */
+	const char *path;         /* NULL when writing to a descriptor */
+	uint64_t split_bytes;     /* 0 for one file; else `sink` is NULL until the writer calls ck_packer_next_file */
+	const size_t *split_ends; /* if not NULL, as given to ck_model_split_at; it overrides split_bytes */
+	size_t split_files;
+	bool split_if_needed; /* see ck_model_split_if_needed */
+	bool supersedes;      /* set by a writer whose `committed` deletes files */
+	bool checksum;        /* the user asked for checksums */
 	ck_sink *sink;
 	ck_buffer sinks; /* of ck_sink *: all are committed in order after `end`, or none is */
 	bool wants_crc;  /* set by `begin`: `crc` is then the tensor's CRC-32 at `end_tensor` */
@@ -49,7 +53,20 @@ int ck_packer_next_file(ck_packer *packer, const char *path, ck_error *err) CK_M
 int ck_packer_require_utf8(const ck_packer *packer, const char *needer, ck_error *err) CK_MUST_USE;
 /* For a format that has no place for metadata. */
 void ck_packer_note_lost_metadata(const ck_packer *packer);
-/* The end of the run of tensors from `first` that goes in one file: as many as split_bytes allows, and at least one. */
-size_t ck_packer_split_end(const ck_packer *packer, size_t first);
+
+static inline bool ck_packer_splits(const ck_packer *packer)
+{
+	return packer->split_bytes || packer->split_ends;
+}
+
+/* What a format's files take, at most, besides the tensors' bytes. */
+typedef struct ck_overhead {
+	uint64_t first_file, other_files;
+	uint64_t (*of_tensor)(const ck_packer *packer, const ck_tensor *tensor); /* its header entry and padding */
+} ck_overhead;
+
+/* Cuts the list into files of at most split_bytes, and returns where each one's tensors end. A tensor too large for
+ * that gets a file of its own, and a note. The first file holds no tensor if that is the only way to fit. */
+size_t *ck_packer_split(const ck_packer *packer, ck_overhead overhead, size_t *files, ck_error *err);
 
 #endif

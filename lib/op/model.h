@@ -9,6 +9,9 @@ typedef struct ck_settings {
 	ck_read_options read;
 	size_t threads;
 	uint64_t split_bytes;
+	const size_t *split_ends;
+	size_t split_files;
+	bool split_if_needed;
 	bool checksum;
 	ck_progress_fn *progress;
 	void *progress_context;

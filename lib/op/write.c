@@ -1,6 +1,7 @@
 /* Joins the runner to a format's writer. */
 #include <unistd.h>
 
+#include "ck/experimental/write.h"
 #include "format/stream/stream.h"
 #include "op/runner.h"
 #include "op/storable.h"
@@ -91,23 +92,12 @@ static size_t sink_count(const ck_packer *packer)
 	return packer->sinks.size / sizeof(ck_sink *);
 }
 
-static ck_sink *sink_at(const ck_packer *packer, size_t index)
+static ck_sink **sinks_of(const ck_packer *packer)
 {
-	return ((ck_sink **)packer->sinks.data)[index];
+	return (ck_sink **)packer->sinks.data;
 }
 
 /* Everything is written before anything is named, so a full disk replaces no file. */
-static int commit(ck_packer *packer, ck_error *err)
-{
-	for (size_t i = 0; i < sink_count(packer); i++)
-		if (ck_sink_flush(sink_at(packer, i), err) < 0)
-			return -1;
-	for (size_t i = 0; i < sink_count(packer); i++)
-		if (ck_sink_commit(sink_at(packer, i), err) < 0)
-			return -1;
-	return 0;
-}
-
 static int pack(ck_model *model, output *out, ck_error *err)
 {
 	ck_packer *packer = &out->packer;
@@ -125,7 +115,7 @@ static int pack(ck_model *model, output *out, ck_error *err)
 	};
 	if (ck_run(model, blobs, packer->manifest->count, &consumer, err) < 0 || call(out->writer->end, out, err) < 0)
 		return -1;
-	return commit(packer, err);
+	return ck_sinks_settle(sinks_of(packer), sink_count(packer), packer->supersedes, err);
 }
 
 static const ck_writer *find_writer(const char *name)
@@ -142,9 +132,11 @@ static const ck_writer *find_writer(const char *name)
 static int open_output(output *out, int fd, ck_error *err)
 {
 	ck_packer *packer = &out->packer;
-	if (packer->split_bytes && !out->writer->splits)
+	if (ck_packer_splits(packer) && !out->writer->splits)
 		return ck_fail_usage(err, "%s cannot be split", out->writer->title);
-	if (packer->split_bytes)
+	if (packer->split_ends && out->writer != &ck_writer_gguf)
+		return ck_fail_usage(err, "only GGUF can be split at given tensors");
+	if (ck_packer_splits(packer))
 		return packer->path ? 0 : ck_fail_usage(err, "split output needs a path (-o)");
 	if (packer->path)
 		return ck_packer_next_file(packer, packer->path, err);
@@ -157,20 +149,43 @@ static int write_model(ck_model *model, const char *format, const char *path, in
 		       .packer = { .scope = model->scope,
 		                   .path = path,
 		                   .split_bytes = model->settings.split_bytes,
+		                   .split_ends = model->settings.split_ends,
+		                   .split_files = model->settings.split_files,
+		                   .split_if_needed = model->settings.split_if_needed,
 		                   .checksum = model->settings.checksum || model->manifest->checksummed } };
 	if (!out.writer)
 		return ck_fail_usage(err, "cannot write the format '%s'", format);
 	int status = open_output(&out, fd, err) < 0 ? -1 : pack(model, &out, err);
 	if (status < 0 && out.writer->interrupt)
 		out.writer->interrupt(&out.packer);
+	const sigset_t signals = ck_hold_signals(); /* a set of files changes as a whole */
+	if (status == 0)
+		status = ck_sinks_publish(sinks_of(&out.packer), sink_count(&out.packer), err);
 	for (size_t i = 0; i < sink_count(&out.packer); i++)
-		ck_sink_free(sink_at(&out.packer, i));
+		ck_sink_free(sinks_of(&out.packer)[i]);
 	void (*last_step)(ck_packer *) = status < 0 ? out.writer->abort : out.writer->committed;
 	if (last_step)
 		last_step(&out.packer);
+	ck_resume_signals(&signals);
 	ck_buffer_free(&out.packer.sinks);
 	ck_scratch_free(&out.scratch);
 	return status;
+}
+
+int ck_model_split_at(ck_model *model, const size_t *ends, size_t files, ck_error *err)
+{
+	for (size_t i = 1; i < files; i++)
+		if (ends[i] < ends[i - 1])
+			return ck_fail_usage(err, "file %zu of %zu would end before it starts", i + 1, files);
+	model->settings.split_files = files;
+	model->settings.split_ends =
+		files ? (size_t *)ck_copy(&model->scope->arena, ends, files * sizeof *ends, err) : NULL;
+	return files && !model->settings.split_ends ? -1 : 0;
+}
+
+void ck_model_split_if_needed(ck_model *model)
+{
+	model->settings.split_if_needed = true;
 }
 
 int ck_model_save(ck_model *model, const char *format, const char *path, ck_error *err)

@@ -17,16 +17,22 @@ struct ck_draft {
 	int fd;
 	int folder_length; /* of `target`, with the slash */
 	char target[PATH_MAX];
-	char name[PATH_MAX]; /* empty while it has none */
+	char name[PATH_MAX];  /* empty while it has none */
+	char aside[PATH_MAX]; /* where the old file waits; or empty */
+	bool replaces, committed;
+	_Atomic(ck_draft *) *slot; /* in named_drafts; or NULL */
 };
 
-static _Atomic(ck_draft *) named_drafts[1024];
+static _Atomic(ck_draft *) named_drafts[1 << 16];
 
-static void swap_named(ck_draft *old, ck_draft *new)
+static void list_as_named(ck_draft *draft)
 {
-	for (size_t i = 0; i < CK_COUNT(named_drafts); i++)
-		if (atomic_compare_exchange_strong(&named_drafts[i], &(ck_draft *){ old }, new))
-			return;
+	static atomic_size_t next;
+	for (size_t tried = 0; tried < CK_COUNT(named_drafts) && !draft->slot; tried++) {
+		_Atomic(ck_draft *) *slot = &named_drafts[next++ % CK_COUNT(named_drafts)];
+		if (atomic_compare_exchange_strong(slot, &(ck_draft *){ NULL }, draft))
+			draft->slot = slot;
+	}
 }
 
 void ck_drafts_remove(void)
@@ -38,6 +44,19 @@ void ck_drafts_remove(void)
 	}
 }
 
+sigset_t ck_hold_signals(void)
+{
+	sigset_t all, before;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	return before;
+}
+
+void ck_resume_signals(const sigset_t *before)
+{
+	pthread_sigmask(SIG_SETMASK, before, NULL);
+}
+
 /* Writes `folder_length` bytes of the target, then `rest`. */
 static bool beside_target(const ck_draft *draft, const char *rest, char out[PATH_MAX])
 {
@@ -45,10 +64,19 @@ static bool beside_target(const ck_draft *draft, const char *rest, char out[PATH
 	return snprintf(out, PATH_MAX, "%.*s%s", draft->folder_length, draft->target, rest) < PATH_MAX;
 }
 
-/* A symbolic link stays, and its target is replaced, as with the shell's >. */
-static bool find_target(ck_draft *draft, const char *path)
+/* A hub cache keeps each file as blobs/HASH, which every snapshot that has it links to. */
+static bool is_cached_blob(const char *path)
+{
+	const char *slash = strrchr(path, '/'), *leaf = slash ? slash + 1 : path;
+	const size_t digits = strspn(leaf, "0123456789abcdef"), folder = strlen("blobs/");
+	return !leaf[digits] && (digits == 40 || digits == 64) && (size_t)(leaf - path) >= folder &&
+	       memcmp(leaf - folder, "blobs/", folder) == 0;
+}
+
+static bool find_target(ck_draft *draft, const char *path, bool follow)
 {
 	char next[PATH_MAX], link[PATH_MAX];
+	follow = follow && !(realpath(path, next) && is_cached_blob(next));
 	for (int hops = 0; hops < 40; hops++) {
 		if (path[0] == '/')
 			draft->folder_length = 0;
@@ -57,7 +85,7 @@ static bool find_target(ck_draft *draft, const char *path)
 		memcpy(draft->target, next, sizeof next);
 		const char *slash = strrchr(next, '/');
 		draft->folder_length = slash ? (int)(slash - next) + 1 : 0;
-		ssize_t length = readlink(next, link, sizeof link - 1);
+		ssize_t length = follow ? readlink(next, link, sizeof link - 1) : -1;
 		if (length < 0)
 			return true;
 		link[length] = '\0';
@@ -74,15 +102,21 @@ static int link_to(const ck_draft *draft, const char *name)
 	return linkat(AT_FDCWD, self, AT_FDCWD, name, AT_SYMLINK_FOLLOW);
 }
 
+static bool next_hidden_name(const ck_draft *draft, const char *suffix, char out[PATH_MAX])
+{
+	static atomic_uint serial;
+	char leaf[48];
+	snprintf(leaf, sizeof leaf, ".ck-%ld-%u.%s", (long)getpid(), serial++, suffix);
+	return beside_target(draft, leaf, out);
+}
+
 /* Creates the file under a fresh name, or links it there if it is open already. */
 static bool give_name(ck_draft *draft)
 {
-	static atomic_uint serial;
-	char leaf[48], name[PATH_MAX];
+	char name[PATH_MAX];
 	bool made;
 	do {
-		snprintf(leaf, sizeof leaf, ".ck-%ld-%u.tmp", (long)getpid(), serial++);
-		if (!beside_target(draft, leaf, name))
+		if (!next_hidden_name(draft, "tmp", name))
 			return false;
 		if (draft->fd >= 0) {
 			made = link_to(draft, name) == 0;
@@ -93,7 +127,7 @@ static bool give_name(ck_draft *draft)
 	} while (!made && errno == EEXIST);
 	if (made) {
 		memcpy(draft->name, name, sizeof name);
-		swap_named(NULL, draft);
+		list_as_named(draft);
 	}
 	return made;
 }
@@ -113,15 +147,43 @@ static bool open_unnamed(ck_draft *draft)
 /* So that no handler runs between a name's making and its recording. */
 static bool without_signals(bool (*step)(ck_draft *), ck_draft *draft)
 {
-	sigset_t all, before;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
+	const sigset_t before = ck_hold_signals();
 	bool done = step(draft);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	ck_resume_signals(&before);
 	return done;
 }
 
-ck_draft *ck_draft_open(const char *path, ck_error *err)
+static bool is_mount_point(const char *path)
+{
+#ifdef STATX_ATTR_MOUNT_ROOT
+	struct statx status;
+	return statx(AT_FDCWD, path, 0, 0, &status) == 0 && status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+#else
+	(void)path;
+	return false;
+#endif
+}
+
+static int create(ck_draft *draft, const char *path, bool follow, ck_error *err)
+{
+	struct stat old;
+	if (!find_target(draft, path, follow))
+		return ck_fail_errno(err, "cannot create");
+	draft->replaces = lstat(draft->target, &old) == 0;
+	const bool regular = draft->replaces && S_ISREG(old.st_mode);
+	if (regular && faccessat(AT_FDCWD, draft->target, W_OK, AT_EACCESS) < 0)
+		return ck_fail_errno(err, "cannot replace");
+	if (regular && is_mount_point(draft->target))
+		return ck_fail(err,
+		               "is mounted by itself, so it cannot be replaced: mount its folder, or write it with >");
+	if (!open_unnamed(draft) && !without_signals(give_name, draft))
+		return ck_fail_errno(err, "cannot create");
+	if (regular)
+		fchmod(draft->fd, old.st_mode & 0777);
+	return 0;
+}
+
+ck_draft *ck_draft_open(const char *path, bool follow, ck_error *err)
 {
 	ck_draft *draft = calloc(1, sizeof *draft);
 	if (!draft) {
@@ -129,20 +191,20 @@ ck_draft *ck_draft_open(const char *path, ck_error *err)
 		return NULL;
 	}
 	draft->fd = -1;
-	if (!find_target(draft, path) || !(open_unnamed(draft) || without_signals(give_name, draft))) {
-		ck_fail_errno(err, "cannot create");
-		ck_draft_free(draft);
-		return NULL;
-	}
-	struct stat old;
-	if (stat(draft->target, &old) == 0)
-		fchmod(draft->fd, old.st_mode & 0777);
-	return draft;
+	if (create(draft, path, follow, err) == 0)
+		return draft;
+	ck_draft_free(draft);
+	return NULL;
 }
 
 int ck_draft_fd(const ck_draft *draft)
 {
 	return draft->fd;
+}
+
+bool ck_draft_replaces(const ck_draft *draft)
+{
+	return draft->replaces;
 }
 
 static bool take_place(ck_draft *draft)
@@ -157,11 +219,37 @@ static bool take_place(ck_draft *draft)
 
 int ck_draft_commit(ck_draft *draft, ck_error *err)
 {
-	/* A network file system reports a full disk only on close. */
-	int copy = dup(draft->fd);
-	if (copy >= 0 && close(copy) < 0)
-		return ck_fail_errno(err, "cannot write");
-	return without_signals(take_place, draft) ? 0 : ck_fail_errno(err, "cannot create");
+	draft->committed = without_signals(take_place, draft);
+	return draft->committed ? 0 : ck_fail_errno(err, "cannot create");
+}
+
+int ck_draft_set_old_aside(ck_draft *draft, ck_error *err)
+{
+	char name[PATH_MAX];
+	struct stat old;
+	if (lstat(draft->target, &old) < 0)
+		return 0;
+	if (S_ISDIR(old.st_mode))
+		return ck_fail(err, "cannot replace: it has become a folder");
+	do {
+		if (!next_hidden_name(draft, "old", name))
+			return ck_fail_errno(err, "cannot replace");
+	} while (lstat(name, &old) == 0);
+	if (rename(draft->target, name) < 0)
+		return ck_fail_errno(err, "cannot replace");
+	memcpy(draft->aside, name, sizeof name);
+	return 0;
+}
+
+/* An old file that cannot go back stays under its hidden name. */
+void ck_draft_undo(ck_draft *draft)
+{
+	if (draft->committed)
+		unlink(draft->target);
+	if (draft->aside[0])
+		rename(draft->aside, draft->target);
+	draft->aside[0] = '\0';
+	draft->committed = false;
 }
 
 void ck_draft_free(ck_draft *draft)
@@ -170,7 +258,10 @@ void ck_draft_free(ck_draft *draft)
 		return;
 	if (draft->name[0])
 		unlink(draft->name);
-	swap_named(draft, NULL);
+	if (draft->aside[0])
+		unlink(draft->aside);
+	if (draft->slot)
+		*draft->slot = NULL;
 	if (draft->fd >= 0)
 		close(draft->fd);
 	free(draft);

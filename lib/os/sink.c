@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/arena.h"
@@ -11,7 +12,7 @@
 #include "base/text.h"
 #include "os/draft.h"
 
-enum { BUFFER_BYTES = 32 << 10 };
+enum { BUFFER_BYTES = 32 << 10, RESERVE_STEP = 4 << 20, WRITEBACK_STEP = 32 << 20 };
 
 struct ck_sink {
 	int fd;
@@ -22,6 +23,9 @@ struct ck_sink {
 	bool failed; /* for good, since it is not known how much of the failed write went out */
 	ck_error failure;
 	uint64_t offset;
+	uint64_t reserved, to_reserve; /* the file position up to which space is allocated, and how much more will be */
+	uint64_t reserve_at;           /* the `offset` at which to allocate more */
+	uint64_t written_back;
 	size_t buffered;
 	char buffer[BUFFER_BYTES];
 	char name[];
@@ -47,7 +51,7 @@ static bool names_a_descriptor(const char *path)
 	       ck_starts_with(path, "/dev/fd/") || ck_starts_with(path, "/proc/self/fd/");
 }
 
-static int open_output(ck_sink *sink, const char *path, ck_error *err)
+static int open_output(ck_sink *sink, const char *path, bool follow, ck_error *err)
 {
 	struct stat status;
 	if (stat(path, &status) == 0 && (!S_ISREG(status.st_mode) || names_a_descriptor(path))) {
@@ -58,22 +62,32 @@ static int open_output(ck_sink *sink, const char *path, ck_error *err)
 		ck_grow_pipe(sink->fd);
 		return 0;
 	}
-	sink->draft = ck_draft_open(path, err);
+	sink->draft = ck_draft_open(path, follow, err);
 	if (!sink->draft)
 		return -1;
 	sink->fd = ck_draft_fd(sink->draft);
 	return 0;
 }
 
-ck_sink *ck_sink_create(const char *path, ck_error *err)
+static ck_sink *create(const char *path, bool follow, ck_error *err)
 {
 	ck_sink *sink = ck_sink_on(-1, path, err);
-	if (sink && open_output(sink, path, err) < 0) {
+	if (sink && open_output(sink, path, follow, err) < 0) {
 		ck_context(err, "%s", path);
 		ck_sink_free(sink);
 		return NULL;
 	}
 	return sink;
+}
+
+ck_sink *ck_sink_create(const char *path, ck_error *err)
+{
+	return create(path, true, err);
+}
+
+ck_sink *ck_sink_create_shard(const char *path, ck_error *err)
+{
+	return create(path, false, err);
 }
 
 uint64_t ck_sink_offset(const ck_sink *sink)
@@ -86,8 +100,38 @@ int ck_sink_fd(const ck_sink *sink)
 	return sink->fd;
 }
 
+/* The size is kept, so that a file cut short also looks it. Returns false only if there is no room. */
+static bool allocate(ck_sink *sink, uint64_t size)
+{
+	const uint64_t start = sink->reserved;
+	sink->reserved += size;
+	sink->reserve_at += size;
+	sink->to_reserve -= size;
+#ifdef FALLOC_FL_KEEP_SIZE
+	return fallocate(sink->fd, FALLOC_FL_KEEP_SIZE, (off_t)start, (off_t)size) == 0 || errno != ENOSPC;
+#else
+	(void)start;
+	return true;
+#endif
+}
+
+/* Before the bytes up to `end` are written: allocating ahead makes that faster, and starting the disk on a file that
+ * will be synced shortens the wait at the end. */
+static void prepare_disk(ck_sink *sink, uint64_t end)
+{
+	if (sink->to_reserve && end > sink->reserve_at)
+		allocate(sink, ck_min(sink->to_reserve, ck_max(end - sink->reserve_at, RESERVE_STEP)));
+#ifdef SYNC_FILE_RANGE_WRITE
+	if (sink->draft && ck_draft_replaces(sink->draft) && sink->offset - sink->written_back >= 2 * WRITEBACK_STEP) {
+		sync_file_range(sink->fd, (off_t)sink->written_back, WRITEBACK_STEP, SYNC_FILE_RANGE_WRITE);
+		sink->written_back += WRITEBACK_STEP;
+	}
+#endif
+}
+
 static int write_through(ck_sink *sink, const void *data, size_t size, ck_error *err)
 {
+	prepare_disk(sink, sink->offset);
 	sink->failed = sink->failed || ck_write_all(sink->fd, CK_NEXT, data, size, &sink->failure) < 0;
 	if (!sink->failed)
 		return 0;
@@ -173,26 +217,32 @@ uint64_t ck_sink_splice(ck_sink *sink, int fd, uint64_t offset, uint64_t size)
 {
 	if (ck_sink_flush(sink, &(ck_error){ 0 }) < 0)
 		return 0;
+	prepare_disk(sink, sink->offset + size);
 	uint64_t moved = offset == CK_NEXT && open_relay(sink) ? splice_by_relay(sink, fd, size)
 	                                                       : ck_splice(fd, offset, sink->fd, size);
 	sink->offset += moved;
 	return moved;
 }
 
+static bool has_room(int fd, uint64_t size)
+{
+	struct statvfs disk;
+	return fstatvfs(fd, &disk) == 0 && disk.f_frsize && size / disk.f_frsize < disk.f_bavail;
+}
+
+/* A draft takes all its space now. Any other file outlives a failure, so it takes a step at a time. */
 int ck_sink_reserve(ck_sink *sink, uint64_t size, ck_error *err)
 {
-#ifdef FALLOC_FL_KEEP_SIZE
-	/* The size is kept, so that a file cut short also looks it. */
 	struct stat status;
-	if (fstat(sink->fd, &status) < 0 || !S_ISREG(status.st_mode) || size < 1 << 20 ||
-	    fallocate(sink->fd, FALLOC_FL_KEEP_SIZE, status.st_size, (off_t)size) == 0 || errno != ENOSPC)
+	if (size < 1 << 20 || fstat(sink->fd, &status) < 0 || !S_ISREG(status.st_mode))
+		return 0;
+	sink->reserved = (uint64_t)status.st_size;
+	sink->reserve_at = sink->offset - sink->buffered;
+	sink->to_reserve = size;
+	if ((!sink->draft && has_room(sink->fd, size)) || allocate(sink, size))
 		return 0;
 	ck_fail_errno(err, "%s: cannot write %ju bytes", sink->name, (uintmax_t)size);
 	return ftruncate(sink->fd, status.st_size) < 0 ? ck_fail_errno(err, "%s", sink->name) : -1;
-#else
-	(void)sink, (void)size, (void)err;
-	return 0;
-#endif
 }
 
 int ck_sink_complete(ck_sink *sink, ck_error *err)
@@ -201,11 +251,48 @@ int ck_sink_complete(ck_sink *sink, ck_error *err)
 	return ck_sink_flush(sink, err);
 }
 
-int ck_sink_commit(ck_sink *sink, ck_error *err)
+static int settle(ck_sink *sink, bool sync, ck_error *err)
 {
 	if (ck_sink_flush(sink, err) < 0)
 		return -1;
-	return sink->draft && ck_draft_commit(sink->draft, err) < 0 ? ck_context(err, "%s", sink->name) : 0;
+	if (sync && sink->draft && fsync(sink->fd) < 0 && errno != EINVAL && errno != ENOTSUP)
+		return ck_fail_errno(err, "%s: cannot write", sink->name);
+	int copy = dup(sink->fd); /* a network file system reports a full disk only on close */
+	return copy >= 0 && close(copy) < 0 ? ck_fail_errno(err, "%s: cannot write", sink->name) : 0;
+}
+
+int ck_sinks_settle(ck_sink *const *sinks, size_t count, bool supersedes, ck_error *err)
+{
+	for (size_t i = 0; i < count; i++)
+		supersedes = supersedes || (sinks[i]->draft && ck_draft_replaces(sinks[i]->draft));
+	for (size_t i = 0; i < count; i++)
+		if (settle(sinks[i], supersedes, err) < 0)
+			return -1;
+	return 0;
+}
+
+static int on_draft(int (*step)(ck_draft *, ck_error *), const ck_sink *sink, ck_error *err)
+{
+	return sink->draft && step(sink->draft, err) < 0 ? ck_context(err, "%s", sink->name) : 0;
+}
+
+/* All the old files of a set leave before any new one comes, so not even SIGKILL leaves a mixture that loads. */
+int ck_sinks_publish(ck_sink *const *sinks, size_t count, ck_error *err)
+{
+	int status = 0;
+	for (size_t i = 0; count > 1 && i < count && status == 0; i++)
+		status = on_draft(ck_draft_set_old_aside, sinks[i], err);
+	for (size_t i = 0; i < count && status == 0; i++)
+		status = on_draft(ck_draft_commit, sinks[i], err);
+	for (size_t i = 0; i < count && status < 0; i++)
+		if (sinks[i]->draft)
+			ck_draft_undo(sinks[i]->draft);
+	return status;
+}
+
+int ck_sink_commit(ck_sink *sink, ck_error *err)
+{
+	return ck_sinks_settle(&sink, 1, false, err) < 0 ? -1 : ck_sinks_publish(&sink, 1, err);
 }
 
 void ck_sink_free(ck_sink *sink)

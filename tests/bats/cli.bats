@@ -23,6 +23,16 @@ on_terminal() {
 	done
 }
 
+@test "help explains a program's own options first, and only names the rarer shared ones" {
+	ck-rename --help >help
+	sed -n '/^Options:/,/^Shared options:/p' help | grep -q -- '--strip PREFIX '
+	sed -n '/^Shared options:/,/^Example/p' help >shared
+	for option in $(ck-extract --describe | awk '$1 == "option" { print $2 }'); do
+		grep -qw -- "--$option" shared
+	done
+	run -1 grep ONNX shared
+}
+
 @test "every program exits 2 on an unknown option" {
 	for program in $(programs); do
 		exits 2 "^$program: unknown option --bogus" "$program" --bogus

@@ -23,7 +23,7 @@ page() {
 		text=$(page "man1/$program.1")
 		while read -r line; do
 			[[ $text == *"$line"* ]] || equal "$text" "$line"
-		done < <($program --help | tail -n +4 | grep -vxE 'Options:|Example:' | tr -s ' ')
+		done < <($program --help | tail -n +4 | sed '/^Also, /,/^$/d' | grep -vxE '(O|Shared o)ptions:|Example:' | tr -s ' ')
 	done
 }
 
@@ -116,7 +116,7 @@ try_shell() {
 @test "every program's options are offered" {
 	needs fish
 	for program in $(programs); do
-		$program --help | sed -nE "s/^  (-., |    )(--[a-z0-9-]+).*/$program \2/p"
+		$program --describe | sed -nE "s/^option.([a-z0-9-]+).*/$program --\1/p"
 	done | sort >wanted
 	# shellcheck disable=SC2016
 	HOME=$PWD fish -Nc 'for file in $argv; source $file; set name (basename $file .fish)

@@ -1,13 +1,20 @@
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "base/bytes.h"
 #include "base/text.h"
 #include "format/formats.h"
 #include "format/gguf/gguf.h"
+#include "format/shard_name.h"
 
 typedef struct gguf_state {
 	uint64_t alignment;
-	size_t files; /* 0 unless split */
-	size_t file;  /* how many have been started */
-	size_t end;   /* of the current one's tensors */
+	const size_t *ends; /* of each file's tensors */
+	size_t files;       /* 0 unless split */
+	size_t file;        /* how many have been started */
+	size_t end;         /* of the current one's tensors */
 } gguf_state;
 
 static bool holds(ck_dtype dtype)
@@ -62,8 +69,12 @@ static int write_keys(ck_packer *packer, size_t tensors, ck_buffer *text, ck_err
 		put_number(text, CK_GGUF_ALIGNMENT, CK_VALUE_U32, state->alignment);
 	if (state->files) {
 		put_number(text, CK_GGUF_SPLIT_NO, CK_VALUE_U16, state->file);
+		/* llama-quantize and llama-gguf-split write the last two in opposite orders. */
+		if (packer->split_ends)
+			put_number(text, CK_GGUF_SPLIT_COUNT, CK_VALUE_U16, state->files);
 		put_number(text, CK_GGUF_SPLIT_TENSORS, CK_VALUE_I32, packer->manifest->count);
-		put_number(text, CK_GGUF_SPLIT_COUNT, CK_VALUE_U16, state->files);
+		if (!packer->split_ends)
+			put_number(text, CK_GGUF_SPLIT_COUNT, CK_VALUE_U16, state->files);
 	}
 	return write_out(packer, text, err);
 }
@@ -91,21 +102,66 @@ static int write_header(ck_packer *packer, size_t first, ck_buffer *text, ck_err
 	return ck_sink_reserve(packer->sink, offset, err);
 }
 
+static size_t stem_length(const char *path)
+{
+	return strlen(path) - (ck_ends_with(path, ".gguf") ? strlen(".gguf") : 0);
+}
+
+/* Whether `name` is what an earlier run made of `leaf`, in another number of files. */
+static bool is_superseded(const char *name, const char *leaf, size_t files)
+{
+	ck_shard_name shard;
+	const size_t stem = stem_length(leaf);
+	if (strcmp(name, leaf) == 0)
+		return files > 0;
+	return ck_shard_name_parse(name, &shard) && shard.start == stem + 1 && memcmp(name, leaf, stem) == 0 &&
+	       strcmp(shard.rest, ".gguf") == 0 && shard.count != files;
+}
+
+/* Removes those files; or, before any work, checks that none is write-protected. */
+static int sweep_superseded(ck_packer *packer, bool removing, ck_error *err)
+{
+	const gguf_state *state = packer->state;
+	const char *slash = strrchr(packer->path, '/'), *leaf = slash ? slash + 1 : packer->path;
+	const char *folder = ck_print(&packer->scope->arena, err, "%.*s.", (int)(leaf - packer->path), packer->path);
+	DIR *listing = folder ? opendir(folder) : NULL;
+	int status = folder ? 0 : -1;
+	for (const struct dirent *found; status == 0 && listing && (found = readdir(listing));) {
+		if (!is_superseded(found->d_name, leaf, state->files))
+			continue;
+		packer->supersedes = true;
+		if (removing ? unlinkat(dirfd(listing), found->d_name, 0) < 0
+		             : faccessat(dirfd(listing), found->d_name, W_OK, AT_EACCESS) < 0 && errno != ENOENT)
+			status = ck_fail_errno(err, "%s: cannot remove the earlier %s", packer->path, found->d_name);
+	}
+	if (listing)
+		closedir(listing);
+	return status;
+}
+
+static void committed(ck_packer *packer)
+{
+	ck_error err;
+	if (packer->supersedes && sweep_superseded(packer, true, &err) < 0)
+		ck_scope_note(packer->scope, err.message);
+}
+
 static int open_part(ck_packer *packer, ck_error *err)
 {
 	const gguf_state *state = packer->state;
-	size_t stem = strlen(packer->path) - (ck_ends_with(packer->path, ".gguf") ? strlen(".gguf") : 0);
-	const char *path = ck_print(&packer->scope->arena, err, "%.*s-%05zu-of-%05zu.gguf", (int)stem, packer->path,
-	                            state->file + 1, state->files);
+	if (!state->files)
+		return ck_packer_next_file(packer, packer->path, err);
+	const char *path = ck_print(&packer->scope->arena, err, "%.*s-%05zu-of-%05zu.gguf",
+	                            (int)stem_length(packer->path), packer->path, state->file + 1, state->files);
 	return path ? ck_packer_next_file(packer, path, err) : -1;
 }
 
 static int start_file(ck_packer *packer, ck_error *err)
 {
 	gguf_state *state = packer->state;
-	size_t first = state->end, count = packer->manifest->count;
-	state->end = state->files && count ? ck_packer_split_end(packer, first) : count;
-	if (state->files && open_part(packer, err) < 0)
+	size_t first = state->end;
+	state->end = state->files ? state->ends[state->file] : packer->manifest->count;
+	if (ck_packer_splits(packer) && open_part(packer, err) < 0)
 		return -1;
 	ck_buffer text = { 0 };
 	int status = write_header(packer, first, &text, err);
@@ -127,27 +183,68 @@ static int arrange(ck_packer *packer, ck_error *err)
 	return ck_meta_set_uint(meta, CK_GGUF_ALIGNMENT, CK_VALUE_U32, state->alignment, err); /* ggml takes no other */
 }
 
+static uint64_t tensor_overhead(const ck_packer *packer, const ck_tensor *tensor)
+{
+	return 8 + strlen(tensor->name) + 4 + 8 * tensor->rank + 4 + 8 + padded_bytes(packer->state, tensor) -
+	       tensor->bytes;
+}
+
+static uint64_t key_bytes(const char *key, uint64_t value_bytes)
+{
+	return 8 + strlen(key) + 4 + value_bytes;
+}
+
+static ck_overhead overhead_of(const ck_packer *packer)
+{
+	const gguf_state *state = packer->state;
+	const ck_meta *meta = &packer->manifest->meta;
+	const uint64_t shared = 24 + key_bytes(CK_GGUF_SPLIT_NO, 2) + key_bytes(CK_GGUF_SPLIT_TENSORS, 4) +
+	                        key_bytes(CK_GGUF_SPLIT_COUNT, 2) + state->alignment - 1;
+	ck_overhead overhead = { shared, shared + key_bytes(CK_GGUF_ALIGNMENT, 4), tensor_overhead };
+	for (size_t i = 0; i < ck_meta_count(meta); i++)
+		overhead.first_file += key_bytes(ck_meta_key(meta, i), ck_meta_value(meta, i).size);
+	return overhead;
+}
+
 static int begin(ck_packer *packer, ck_error *err)
 {
 	gguf_state *state = packer->state;
-	if (!packer->split_bytes)
+	if (!ck_packer_splits(packer))
 		return start_file(packer, err);
 	if (ck_ends_with(packer->path, "/"))
 		return ck_fail_usage(err, "%s: the parts of a split GGUF need a name, such as %smodel.gguf",
 		                     packer->path, packer->path);
-	for (size_t first = 0; first < packer->manifest->count; state->files++)
-		first = ck_packer_split_end(packer, first);
-	state->files = ck_max(state->files, 1);
+	state->files = packer->split_files;
+	state->ends = packer->split_ends ? packer->split_ends
+	                                 : ck_packer_split(packer, overhead_of(packer), &state->files, err);
+	if (!state->ends)
+		return -1;
+	if (state->ends[state->files - 1] != packer->manifest->count)
+		return ck_fail(err, "the files are to hold %zu tensors, but there are %zu",
+		               state->ends[state->files - 1], packer->manifest->count);
 	if (state->files > CK_GGUF_MAX_FILES)
 		return ck_fail(err, "%zu files exceed GGUF's limit of %d; split at a larger size", state->files,
 		               CK_GGUF_MAX_FILES);
+	if (packer->split_if_needed && state->files == 1)
+		state->files = 0;
+	if (packer->split_if_needed && sweep_superseded(packer, false, err) < 0)
+		return -1;
 	return start_file(packer, err);
 }
 
 static int begin_tensor(ck_packer *packer, size_t index, ck_error *err)
 {
 	const gguf_state *state = packer->state;
-	return index == state->end ? start_file(packer, err) : 0;
+	while (index == state->end && state->file < state->files)
+		if (start_file(packer, err) < 0)
+			return -1;
+	return 0;
+}
+
+/* The last files may be empty. */
+static int finish(ck_packer *packer, ck_error *err)
+{
+	return begin_tensor(packer, packer->manifest->count, err);
 }
 
 static int end_tensor(ck_packer *packer, size_t index, ck_error *err)
@@ -165,4 +262,6 @@ const ck_writer ck_writer_gguf = {
 	.begin = begin,
 	.begin_tensor = begin_tensor,
 	.end_tensor = end_tensor,
+	.end = finish,
+	.committed = committed,
 };

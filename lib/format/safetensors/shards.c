@@ -1,5 +1,6 @@
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -11,6 +12,8 @@
 #include "format/reader.h"
 #include "format/safetensors/safetensors.h"
 #include "format/shard_name.h"
+
+#define INDEX_NAME "model.safetensors.index.json"
 
 typedef struct file_name {
 	char text[64];
@@ -41,9 +44,39 @@ static int make_folder(const char *path, ck_shard_set *set, ck_error *err)
 	return 0;
 }
 
+static bool is_stale(const ck_shard_set *set, const char *file)
+{
+	ck_shard_name name;
+	if (!ck_shard_name_parse(file, &name))
+		return strcmp(file, "model.safetensors") == 0;
+	if (!ck_starts_with(file, "model-") || name.start != strlen("model-") || strcmp(name.rest, ".safetensors") != 0)
+		return false;
+	return !name.number || name.number > set->count || strcmp(file, shard_file(set, name.number - 1).text) != 0;
+}
+
+/* Before any work: the old model's files will be replaced or removed, so none may be write-protected. */
+static int check_old_files(ck_packer *packer, const ck_shard_set *set, ck_error *err)
+{
+	DIR *listing = opendir(packer->path);
+	int status = 0;
+	for (const struct dirent *found; status == 0 && listing && (found = readdir(listing));) {
+		const char *name = found->d_name;
+		struct stat old;
+		if (!is_stale(set, name) && strcmp(name, INDEX_NAME) != 0)
+			continue;
+		packer->supersedes = true;
+		if (fstatat(dirfd(listing), name, &old, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(old.st_mode) &&
+		    faccessat(dirfd(listing), name, W_OK, AT_EACCESS) < 0)
+			status = ck_fail_errno(err, "%s: cannot replace the earlier %s", packer->path, name);
+	}
+	if (listing)
+		closedir(listing);
+	return status;
+}
+
 int ck_shards_open(ck_packer *packer, ck_shard_set *set, size_t index, ck_error *err)
 {
-	if (index == 0 && make_folder(packer->path, set, err) < 0)
+	if (index == 0 && (make_folder(packer->path, set, err) < 0 || check_old_files(packer, set, err) < 0))
 		return -1;
 	return open_in_folder(packer, shard_file(set, index).text, err);
 }
@@ -63,21 +96,11 @@ int ck_shards_write_index(ck_packer *packer, const ck_shard_set *set, ck_error *
 		ck_put_format(&json, ": \"%s\"", shard_file(set, shard).text);
 	}
 	ck_put_text(&json, "\n  }\n}\n");
-	int status = open_in_folder(packer, "model.safetensors.index.json", err);
+	int status = open_in_folder(packer, INDEX_NAME, err);
 	if (status == 0)
 		status = ck_sink_write_buffer(packer->sink, &json, err);
 	ck_buffer_free(&json);
 	return status;
-}
-
-static bool is_stale(const ck_shard_set *set, const char *file)
-{
-	ck_shard_name name;
-	if (!ck_shard_name_parse(file, &name))
-		return strcmp(file, "model.safetensors") == 0;
-	if (!ck_starts_with(file, "model-") || name.start != strlen("model-") || strcmp(name.rest, ".safetensors") != 0)
-		return false;
-	return !name.number || name.number > set->count || strcmp(file, shard_file(set, name.number - 1).text) != 0;
 }
 
 void ck_shards_remove_stale(ck_packer *packer, const ck_shard_set *set)

@@ -131,22 +131,41 @@ static int align_tensors(ck_arena *arena, ck_tensor **tensors, size_t count, ck_
 	return 0;
 }
 
-static int plan_files(ck_packer *packer, ck_shard_set *files, ck_error *err)
+static void put_entry(ck_buffer *out, const ck_tensor *tensor, uint64_t offset)
+{
+	ck_put_text(out, ",");
+	ck_json_put_string(out, tensor->name, strlen(tensor->name));
+	ck_put_format(out, ":{\"dtype\":\"%s\",\"shape\":[", ck_safetensors_dtype_name(tensor->dtype));
+	for (size_t axis = 0; axis < tensor->rank; axis++)
+		ck_put_format(out, "%s%" PRIu64, axis ? "," : "", tensor->shape[axis]);
+	ck_put_format(out, "],\"data_offsets\":[%" PRIu64 ",%" PRIu64 "]}", offset, offset + tensor->bytes);
+}
+
+/* align_tensors may yet move it, so its offsets are counted at their longest. */
+static uint64_t entry_bytes(const ck_packer *packer, const ck_tensor *tensor)
+{
+	ck_buffer entry = { 0 };
+	put_entry(&entry, tensor, packer->split_bytes);
+	const uint64_t size = entry.size;
+	ck_buffer_free(&entry);
+	return size;
+}
+
+static int plan_files(ck_packer *packer, safetensors_state *state, ck_error *err)
 {
 	ck_manifest *manifest = packer->manifest;
-	bool split = packer->split_bytes && manifest->count;
-	size_t *ends = ck_alloc(&packer->scope->arena, split ? manifest->count : 1, sizeof *ends, err);
-	if (!ends)
+	ck_shard_set *files = &state->files;
+	const uint64_t header = 8 + strlen("{}") + strlen(state->metadata) + WIDEST - 1;
+	files->count = 1;
+	files->ends = packer->split_bytes ? ck_packer_split(packer, (ck_overhead){ header, header, entry_bytes },
+	                                                    &files->count, err)
+	                                  : &manifest->count;
+	if (!files->ends)
 		return -1;
-	files->ends = ends;
-	size_t first = 0;
-	do {
-		size_t end = split ? ck_packer_split_end(packer, first) : manifest->count;
-		if (end > first &&
-		    align_tensors(&packer->scope->arena, manifest->tensors + first, end - first, err) < 0)
+	for (size_t i = 0, first = 0; i < files->count; first = files->ends[i++])
+		if (files->ends[i] > first &&
+		    align_tensors(&packer->scope->arena, manifest->tensors + first, files->ends[i] - first, err) < 0)
 			return -1;
-		first = ends[files->count++] = end;
-	} while (first < manifest->count);
 	manifest->indexed = false;
 	return 0;
 }
@@ -162,17 +181,7 @@ static int arrange(ck_packer *packer, ck_error *err)
 	if (ck_meta_get(meta, "format").type == CK_VALUE_NONE && ck_meta_set_string(meta, "format", "pt", 2, err) < 0)
 		return -1;
 	state->metadata = metadata_member(packer, err);
-	return state->metadata ? plan_files(packer, &state->files, err) : -1;
-}
-
-static void put_entry(ck_buffer *out, const ck_tensor *tensor, uint64_t offset)
-{
-	ck_put_text(out, ",");
-	ck_json_put_string(out, tensor->name, strlen(tensor->name));
-	ck_put_format(out, ":{\"dtype\":\"%s\",\"shape\":[", ck_safetensors_dtype_name(tensor->dtype));
-	for (size_t axis = 0; axis < tensor->rank; axis++)
-		ck_put_format(out, "%s%" PRIu64, axis ? "," : "", tensor->shape[axis]);
-	ck_put_format(out, "],\"data_offsets\":[%" PRIu64 ",%" PRIu64 "]}", offset, offset + tensor->bytes);
+	return state->metadata ? plan_files(packer, state, err) : -1;
 }
 
 static int write_header(ck_packer *packer, size_t first, size_t end, ck_buffer *json, ck_error *err)
