@@ -44,7 +44,4 @@ int ck_op_all_present(const ck_tensor *const *in, size_t count, bool *present, c
 /* ck_op_cast, allocating from `scope` alone. */
 const ck_tensor *ck_cast_within(ck_scope *scope, const ck_tensor *in, ck_dtype dtype, ck_error *err);
 
-/* scale.c: an FP8 weight that needs a scale, times that scale, as f32. Allocates from `scope` alone. */
-const ck_tensor *ck_apply_scale(ck_scope *scope, const ck_tensor *weight, ck_error *err);
-
 #endif
