@@ -53,7 +53,7 @@ static void set_aside(ck_banded *banded, band *unfinished)
 {
 	band *oldest = banded->idle[0];
 	bool wasteful = banded->loads > WASTE_FACTOR * (banded->asked / banded->band_bytes + 1);
-	if (banded->read_in_order || wasteful || unfinished == oldest || unfinished == banded->idle[1])
+	if (banded->blob.read_once || wasteful || unfinished == oldest || unfinished == banded->idle[1])
 		return;
 	if (oldest && !oldest->readers)
 		drop(banded, oldest);
@@ -137,15 +137,9 @@ static int read_banded(ck_blob *blob, uint64_t offset, size_t size, void *out, c
 	return status;
 }
 
-static void expect_banded(ck_blob *blob, bool in_order)
-{
-	((ck_banded *)blob)->read_in_order = in_order && blob->passes == 1;
-	ck_blob_expect(blob->inputs[0], in_order && blob->ordered_inputs);
-}
-
 void *ck_banded_new(ck_scope *scope, size_t struct_size, ck_blob *in, uint64_t size, ck_error *err)
 {
-	static const ck_blob_ops ops = { .read = read_banded, .expect = expect_banded, .release = release_bands };
+	static const ck_blob_ops ops = { .read = read_banded, .release = release_bands };
 	ck_banded *banded = ck_blob_new(scope, struct_size, &ops, size, &in, 1, err);
 	if (!banded)
 		return NULL;

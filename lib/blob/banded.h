@@ -28,7 +28,6 @@ struct ck_banded {
 	struct ck_band *idle[2];
 	char *spare;
 	uint64_t loads, asked, served;
-	bool read_in_order;
 };
 
 /* As ck_blob_new, for a struct that starts with a ck_banded. The caller sets `ops`, `band_bytes` and `held_bytes`. */

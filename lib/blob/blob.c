@@ -84,7 +84,7 @@ int ck_blob_send(ck_blob *blob, uint64_t offset, uint64_t size, ck_sink *sink, u
 /* Inputs that are read at will go first: a pipe then knows to spool an ordered input that stands in their way. */
 void ck_blob_expect(ck_blob *blob, bool in_order)
 {
-	blob->passes++;
+	blob->read_once = blob->passes++ == 0 && in_order;
 	if (blob->ops->expect) {
 		blob->ops->expect(blob, in_order);
 		return;

@@ -38,7 +38,8 @@ struct ck_blob {
 	 * byte, once, in order, and in that input's grains. Such an input can come down a pipe without being spooled.
 	 */
 	size_t ordered_inputs;
-	size_t passes; /* announced, and not yet released */
+	size_t passes;  /* announced, and not yet released */
+	bool read_once; /* just one pass was announced, in order */
 	/* If set, a failed read's message starts with them. */
 	const char *file_label, *tensor_label;
 };
