@@ -21,7 +21,9 @@ def table_in_source(name):
 
 def tensor_names():
     """Every name that llama.cpp or its converter has, in llama-quantize's order."""
-    stems = {re.sub(r"%d|\{\w+\}", "0", stem) for stem in [*table_in_source("LLM_TENSOR_NAMES"), *gguf.TENSOR_NAMES.values()]}
+    stems = {
+        re.sub(r"%d|\{\w+\}", "0", stem) for stem in [*table_in_source("LLM_TENSOR_NAMES"), *gguf.TENSOR_NAMES.values()]
+    }
     stems |= {f"blk.{i}.{role}" for i in range(LAYERS) for role in ("attn_v", "ffn_down")}
     names = [f"{stem}.weight" for stem in stems] + ["blk.0.ssm_a", "blk.0.ffn_up_exps.bias", "v.class_embd"]
     return sorted(names, key=lambda name: (int(name.split(".")[1]) if name.startswith("blk.") else -1, name))
@@ -86,7 +88,9 @@ def test_every_architecture(tmp_path, recipe):
     differences = {}
     # A projector has no layers to llama-quantize, which this way of asking cannot say: test_cast_recipes.py has one.
     for architecture in (name for name in architectures if name != "clip" or recipe == "mxfp4_moe"):
-        done = run(f"ck-meta --set general.architecture={architecture} all.cks | ck-cast {recipe} | ck-list", cwd=tmp_path)
+        done = run(
+            f"ck-meta --set general.architecture={architecture} all.cks | ck-cast {recipe} | ck-list", cwd=tmp_path
+        )
         assert (done.returncode, done.stderr) == (0, b""), architecture
         got = [line.split("\t")[1] for line in done.stdout.decode().splitlines()]
         want = llama_types(architecture, gguf.LlamaFileType[f"MOSTLY_{recipe.upper()}"].value, tensors)

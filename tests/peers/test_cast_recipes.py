@@ -95,7 +95,10 @@ DEPTHS = {
     "llama-embed": {"layers": 80},
     "llama": {"layers": 80, "key_heads": 8},
     "nanbeige": {"layers": 8, "settings": {"num_loops": 2}},
-    "graniteswitch": {"layers": 7, "settings": {"logit_scale": 1.0} | {f"adapters.{k}": v for k, v in ADAPTERS.items()}},
+    "graniteswitch": {
+        "layers": 7,
+        "settings": {"logit_scale": 1.0} | {f"adapters.{k}": v for k, v in ADAPTERS.items()},
+    },
     "inkling2_loop": {"layers": 8, "settings": INKLING | LOOP},
 }
 
