@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bench_quantize import write_bf16_gguf
 from harness import OUT, PYTHON, Row, cached, time_lines
+from llama_jobs import converted
 from models import llama_safetensors
 
 TRANSPOSE = """
@@ -25,7 +25,7 @@ def names_file(name, prefix):
 
 
 def rows():
-    model = cached("llama-bf16.gguf", write_bf16_gguf)
+    model, _ = converted()
     template = cached("chat.jinja", lambda path: path.write_text("{% for m in messages %}{{ m.content }}{% endfor %}"))
     ours, theirs = time_lines(
         f"ck-meta --set-file tokenizer.chat_template={template} {model} | ck-pack-gguf -o {OUT}/out",
