@@ -117,7 +117,8 @@ def bnb_4bit(weight, kind="nf4", nested=False, storage=torch.uint8, block=64):
         weight, blocksize=block, compress_statistics=nested, quant_type=kind, quant_storage=storage
     )
     tensors = {"weight": codes} | {f"weight.{name}": part for name, part in state.as_dict(packed=True).items()}
-    return tensors, dequantize_4bit(codes, state), {"quant_method": "bitsandbytes", "bnb_4bit_quant_type": kind}
+    plain = dequantize_4bit(codes, state) + 0.0  # its FP4 kernel has a -0 where the table in the file has 0
+    return tensors, plain, {"quant_method": "bitsandbytes", "bnb_4bit_quant_type": kind}
 
 
 def bnb_int8(weight):
