@@ -35,18 +35,19 @@ typedef enum fit { OTHER_CLASS, OF_CLASS, SAME_CLASS } fit;
 /* "Qwen2ForCausalLM" is of the class Qwen2, and "Qwen2MoeForCausalLM" is not. FSDP prefixes the classes it wraps. */
 static fit class_fit(const char *name, const arch_line *model)
 {
-	const char *class = model->items->next->text;
-	if (!name)
-		return OTHER_CLASS;
-	name += ck_starts_with(name, "FSDP") ? strlen("FSDP") : 0;
-	if (strncasecmp(name, class, strlen(class)) != 0)
-		return OTHER_CLASS;
-	name += strlen(class);
-	if (!*name)
-		return SAME_CLASS;
-	return ck_starts_with(name, "For") || hf_is_among(name, "Model TextModel LMHeadModel EncoderModel")
-	               ? OF_CLASS
-	               : OTHER_CLASS;
+	fit best = OTHER_CLASS;
+	if (name && ck_starts_with(name, "FSDP"))
+		name += strlen("FSDP");
+	for (const char *class = model->items->next->text; name && *class; class += *class == '/') {
+		size_t size = strcspn(class, "/");
+		const char *rest = strncasecmp(name, class, size) == 0 ? name + size : "-";
+		if (!*rest)
+			return SAME_CLASS;
+		if (ck_starts_with(rest, "For") || hf_is_among(rest, "Model TextModel LMHeadModel EncoderModel"))
+			best = OF_CLASS;
+		class += size;
+	}
+	return best;
 }
 
 /* Of the lines for the type, the first whose class fits best. Without a type, the class must fit. */
