@@ -116,7 +116,7 @@ static const cli_program program = {
 	.description =
 		"Rules apply in the order given, and each may be repeated. A rule that matches no name is an error, "
 		"and so are two tensors that end up with one name.\n\n"
-		"REGEX is a POSIX extended expression, in which \\d is a digit and \\= an equals sign. A map has an "
+		"REGEX is a POSIX extended expression, in which \\d, \\w and \\s are as in Python and \\= is an equals sign. A map has an "
 		"old and a new name on each line, parted by a tab, a comma, a semicolon or spaces, with CSV quoting "
 		"and # comments; or it is one JSON object. Every old name in it must exist, but for a heading such "
 		"as old,new.",

@@ -1,6 +1,8 @@
 #include "blob/feed.h"
 
+#include <inttypes.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
@@ -14,13 +16,17 @@ typedef struct item {
 	size_t number;
 	fate fate;
 	uint64_t spool_offset;
+	size_t arrival, last_use; /* counted in announcements */
 } item;
 
 struct ck_feed {
 	ck_scope *scope;
 	const ck_feed_ops *ops;
 	void *context;
-	item **tail;
+	const char *label;
+	item *first, **tail;
+	item *unreached; /* the first item past all that are announced */
+	size_t announcements;
 	size_t announced_past; /* one more than the highest number announced; 0 if none is */
 	pthread_mutex_t lock;
 	pthread_cond_t moved;
@@ -40,6 +46,46 @@ static void expect_item(ck_blob *blob, bool in_order)
 	if (wanted->fate == UNANNOUNCED || wanted->fate == STREAMED)
 		wanted->fate = in_order && wanted->number >= feed->announced_past ? STREAMED : TO_SPOOL;
 	feed->announced_past = ck_max(feed->announced_past, wanted->number + 1);
+	for (; feed->unreached && feed->unreached->number < feed->announced_past;
+	     feed->unreached = feed->unreached->next)
+		feed->unreached->arrival = feed->announcements;
+	wanted->last_use = feed->announcements++;
+}
+
+bool ck_feed_announced(const ck_feed *feed)
+{
+	return feed->announcements > 0;
+}
+
+/* The most that the spool will hold at once. With nothing announced, that may be everything. */
+static uint64_t spool_peak(const ck_feed *feed, uint64_t *total)
+{
+	uint64_t *changes = calloc(feed->announcements + 2, sizeof *changes), held = 0, peak = 0;
+	for (const item *each = feed->first; changes && each; each = each->next) {
+		*total += each->blob.size;
+		if (each->fate == TO_SPOOL || !feed->announcements) {
+			changes[each->arrival] += each->blob.size;
+			changes[each->last_use + 1] -= each->blob.size;
+		}
+	}
+	for (size_t i = 0; changes && i <= feed->announcements; i++) {
+		held += changes[i];
+		peak = ck_max(peak, held);
+	}
+	free(changes);
+	return peak;
+}
+
+/* A few tensors at a time are not worth a word; gigabytes are, and so is much of a model. */
+static void note_large_spool(const ck_feed *feed)
+{
+	enum { NOTABLE = 64 << 20, ALWAYS_NOTABLE = 1 << 30 };
+	uint64_t total = 0, peak = spool_peak(feed, &total);
+	if (peak >= ALWAYS_NOTABLE || (peak >= NOTABLE && peak > total / 4))
+		ck_note(feed->scope,
+		        "%s: is not read in order, so up to %" PRIu64 " MB of it will wait in a temporary file "
+		        "in %s (TMPDIR); name a file to avoid that",
+		        feed->label, peak / 1000000, ck_spool_folder());
 }
 
 /* These two bracket each use of the input. The lock is held outside them. */
@@ -68,8 +114,10 @@ static int end_turn(ck_feed *feed, int status, uint64_t advance, fate if_complet
 
 static int spool_item(ck_feed *feed, item *early, ck_scratch *scratch, ck_error *err)
 {
-	if (feed->spool < 0)
+	if (feed->spool < 0) {
+		note_large_spool(feed);
 		feed->spool = ck_open_spool(err);
+	}
 	void *buffer = feed->spool < 0 ? NULL : ck_scratch_take(scratch, CK_PIECE_BYTES, err);
 	if (!buffer)
 		return -1;
@@ -206,7 +254,8 @@ ck_feed *ck_feed_new(ck_scope *scope, const ck_feed_ops *ops, void *context, con
 	*feed = (ck_feed){ .scope = scope,
 		           .ops = ops,
 		           .context = context,
-		           .tail = &feed->current,
+		           .label = label,
+		           .tail = &feed->first,
 		           .lock = PTHREAD_MUTEX_INITIALIZER,
 		           .moved = PTHREAD_COND_INITIALIZER,
 		           .spool = -1 };
@@ -230,6 +279,8 @@ ck_blob *ck_feed_add(ck_feed *feed, size_t number, uint64_t size, ck_error *err)
 		return NULL;
 	added->feed = feed;
 	added->number = number;
+	if (!feed->first)
+		feed->current = feed->unreached = added;
 	*feed->tail = added;
 	feed->tail = &added->next;
 	return &added->blob;

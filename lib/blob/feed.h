@@ -23,5 +23,7 @@ typedef struct ck_feed ck_feed;
 ck_feed *ck_feed_new(ck_scope *scope, const ck_feed_ops *ops, void *context, const char *label, ck_error *err);
 /* The next item. `number` is what the functions above get for it. */
 ck_blob *ck_feed_add(ck_feed *feed, size_t number, uint64_t size, ck_error *err);
+/* Whether a run has said which items it wants. */
+bool ck_feed_announced(const ck_feed *feed);
 
 #endif

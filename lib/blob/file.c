@@ -104,16 +104,15 @@ int ck_scope_fingerprint(ck_scope *scope, uint64_t *fingerprint, ck_error *err)
 	*fingerprint = 0;
 	for (size_t i = 0; i < scope->opened.size / sizeof(ck_blob *); i++) {
 		ck_blob *file = ((ck_blob **)scope->opened.data)[i];
-		uint32_t low = 0, high = 0;
+		uint64_t digest = 0;
 		for (uint64_t at = 0; at < file->size; at += ck_max(file->size / SAMPLES, SAMPLE_BYTES)) {
 			char sample[SAMPLE_BYTES];
 			size_t size = ck_min(sizeof sample, file->size - at);
 			if (ck_blob_read(file, at, size, sample, NULL, err) < 0)
 				return -1;
-			low = ck_crc(CK_CRC32, low, sample, size);
-			high = ck_crc(CK_CRC32C, high, sample, size);
+			ck_digest_add(&digest, sample, size);
 		}
-		*fingerprint += (uint64_t)high << 32 | low;
+		*fingerprint += digest;
 	}
 	return 0;
 }

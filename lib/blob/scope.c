@@ -13,6 +13,16 @@ int ck_scope_watch(ck_scope *scope, ck_watch watch, ck_error *err)
 	return ck_buffer_check(&scope->watches, err);
 }
 
+int ck_scope_watch_last(ck_scope *scope, ck_watch watch, ck_error *err)
+{
+	if (ck_scope_watch(scope, watch, err) < 0)
+		return -1;
+	ck_watch *watches = (ck_watch *)scope->watches.data;
+	memmove(watches + 1, watches, scope->watches.size - sizeof watch);
+	watches[0] = watch;
+	return 0;
+}
+
 int ck_scope_list_file(ck_scope *scope, const char *path, ck_error *err)
 {
 	const char *copy = ck_copy(&scope->arena, path, strlen(path), err);

@@ -20,11 +20,17 @@ typedef struct ck_scope {
 	ck_buffer files;   /* of const char *: the paths opened */
 	ck_buffer opened;  /* of ck_blob *: the files themselves */
 	uint64_t expanded; /* see ck_blob_limit_expansion */
+	/* Set when a part is being made. The whole streams that come down pipes then add a digest of their bytes to
+	 * `piped_digest` as they end. */
+	bool digests_pipes;
+	uint64_t piped_digest;
 	void (*note)(void *context, const char *note);
 	void *note_context;
 } ck_scope;
 
 int ck_scope_watch(ck_scope *scope, ck_watch watch, ck_error *err) CK_MUST_USE;
+/* One that is finished after all the others. */
+int ck_scope_watch_last(ck_scope *scope, ck_watch watch, ck_error *err) CK_MUST_USE;
 int ck_scope_list_file(ck_scope *scope, const char *path, ck_error *err) CK_MUST_USE;
 int ck_scope_finish(ck_scope *scope, ck_error *err) CK_MUST_USE;
 void ck_scope_cancel(ck_scope *scope);

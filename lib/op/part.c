@@ -5,11 +5,12 @@
 #include <sys/stat.h>
 
 #include "base/crc.h"
+#include "blob/provenance.h"
 #include "op/model.h"
 
 enum { MAX_PARTS = 4096 };
 
-/* A tensor, with the FP8 weights that it scales. */
+/* A tensor, with the others of its packed group. */
 typedef struct bundle {
 	uint64_t bytes;
 	size_t leader;
@@ -52,6 +53,10 @@ int ck_model_keep_part(ck_model *model, uint32_t part, uint32_t parts, ck_error 
 	bool *mine = ck_alloc(manifest->arena, manifest->count, sizeof *mine, err);
 	if (!leaders || !bundles || !mine || ck_scope_fingerprint(model->scope, &manifest->fingerprint, err) < 0)
 		return -1;
+	manifest->provenance = ck_alloc(manifest->arena, 1, sizeof *manifest->provenance, err);
+	if (!manifest->provenance || ck_provenance_add_scope(manifest->provenance, model->scope, err) < 0)
+		return -1;
+	model->scope->digests_pipes = true;
 	for (size_t i = 0; i < manifest->count; i++) {
 		leaders[i] = leaders[i] == CK_NO_PLACE ? i : leaders[i];
 		bundles[i].leader = i;
@@ -66,12 +71,6 @@ int ck_model_keep_part(ck_model *model, uint32_t part, uint32_t parts, ck_error 
 	return 0;
 }
 
-static void mix(uint64_t *fingerprint, const void *data, size_t size)
-{
-	*fingerprint = (uint64_t)ck_crc(CK_CRC32C, (uint32_t)(*fingerprint >> 32), data, size) << 32 |
-	               ck_crc(CK_CRC32, (uint32_t)*fingerprint, data, size);
-}
-
 int ck_model_stamp_part(ck_model *model, const char *settings, const char *path, ck_error *err)
 {
 	ck_manifest *manifest = model->manifest;
@@ -79,14 +78,15 @@ int ck_model_stamp_part(ck_model *model, const char *settings, const char *path,
 	if (!manifest->parts)
 		return 0;
 	if (settings)
-		mix(&manifest->fingerprint, settings, strlen(settings));
+		ck_digest_add(&manifest->fingerprint, settings, strlen(settings));
 	if (!path || stat(path, &status) < 0 || !S_ISREG(status.st_mode)) /* a pipe cannot be read again */
 		return 0;
 	ck_scope alone = { 0 };
 	uint64_t sample = 0;
 	bool failed = !ck_blob_open(&alone, path, err) || ck_scope_fingerprint(&alone, &sample, err) < 0;
 	ck_scope_free(&alone);
-	mix(&manifest->fingerprint, &sample, sizeof sample);
+	ck_digest_add(&manifest->fingerprint, &sample, sizeof sample);
+	ck_provenance_add_file(manifest->provenance, path);
 	return failed ? -1 : 0;
 }
 

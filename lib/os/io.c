@@ -87,7 +87,7 @@ int ck_read_text_file(const char *path, size_t limit, ck_buffer *out, ck_error *
 }
 
 /* Not /tmp, which is often memory. */
-static const char *spool_folder(void)
+const char *ck_spool_folder(void)
 {
 	const char *folder = getenv("TMPDIR");
 	return folder && *folder ? folder : access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
@@ -95,7 +95,7 @@ static const char *spool_folder(void)
 
 int ck_open_spool(ck_error *err)
 {
-	const char *folder = spool_folder();
+	const char *folder = ck_spool_folder();
 	int fd = -1;
 #ifdef O_TMPFILE
 	fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
@@ -117,7 +117,7 @@ int ck_open_spool(ck_error *err)
 int ck_write_spool(int fd, uint64_t offset, const void *data, size_t size, ck_error *err)
 {
 	if (ck_write_all(fd, offset, data, size, err) < 0)
-		return ck_context(err, "temporary file in %s (set TMPDIR)", spool_folder());
+		return ck_context(err, "temporary file in %s (set TMPDIR)", ck_spool_folder());
 	return 0;
 }
 
@@ -128,7 +128,7 @@ int ck_read_spool(int fd, uint64_t offset, void *out, size_t size, ck_error *err
 		return 0;
 	if (got >= 0)
 		ck_fail(err, "is too short");
-	return ck_context(err, "temporary file in %s", spool_folder());
+	return ck_context(err, "temporary file in %s", ck_spool_folder());
 }
 
 void ck_discard_spool(int fd, uint64_t offset, uint64_t size)

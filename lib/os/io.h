@@ -17,7 +17,9 @@ int ck_write_all(int fd, uint64_t offset, const void *data, size_t size, ck_erro
 int ck_read_file(const char *path, size_t limit, ck_buffer *out, ck_error *err) CK_MUST_USE;
 /* The same, then ck_text_normalize. */
 int ck_read_text_file(const char *path, size_t limit, ck_buffer *out, ck_error *err) CK_MUST_USE;
-/* A new file without a name, in $TMPDIR or /var/tmp. */
+/* $TMPDIR or /var/tmp. */
+const char *ck_spool_folder(void);
+/* A new file without a name, in that folder. */
 int ck_open_spool(ck_error *err) CK_MUST_USE;
 int ck_write_spool(int fd, uint64_t offset, const void *data, size_t size, ck_error *err) CK_MUST_USE;
 int ck_read_spool(int fd, uint64_t offset, void *out, size_t size, ck_error *err) CK_MUST_USE;

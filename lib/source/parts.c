@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "blob/provenance.h"
 #include "source/source.h"
 
 static bool same_tensor(const ck_tensor *a, const ck_tensor *b)
@@ -35,6 +36,35 @@ static const char *difference(const ck_manifest *a, const ck_manifest *b)
 	                                        : "they were made from different files, or with different options";
 }
 
+static int refuse(const ck_loaded *first, const ck_loaded *other, const char *why, ck_error *err)
+{
+	return ck_fail(err, "%s: is not a part of the same stream as %s: %s; delete the stale one and make it again",
+	               other->name, first->name, why);
+}
+
+/* `context` lists the inputs, and ends with an empty entry. Each pair is compared, as only some may share a place. */
+static int check_provenance(void *context, ck_error *err)
+{
+	for (const ck_loaded *first = context; first->name; first++) {
+		for (const ck_loaded *other = first + 1; first->manifest->provenance && other->name; other++) {
+			const char *why =
+				ck_provenance_conflict(first->manifest->provenance, other->manifest->provenance);
+			if (why)
+				return refuse(first, other, why, err);
+		}
+	}
+	return 0;
+}
+
+/* Now, and again at the end, when the parts on pipes have told the rest of theirs. */
+static int watch_provenance(ck_source *source, ck_error *err)
+{
+	ck_loaded *inputs = ck_alloc(&source->scope->arena, ck_source_count(source) + 1, sizeof *inputs, err);
+	if (!inputs || check_provenance(memcpy(inputs, source->loaded.data, source->loaded.size), err) < 0)
+		return -1;
+	return ck_scope_watch_last(source->scope, (ck_watch){ .finish = check_provenance, .context = inputs }, err);
+}
+
 static const ck_loaded *find_part(const ck_source *source, uint32_t part)
 {
 	for (size_t i = 0; i < ck_source_count(source); i++)
@@ -52,8 +82,7 @@ static int check_complete(const ck_source *source, const ck_loaded *first, ck_er
 			continue;
 		const char *why = difference(first->manifest, other->manifest);
 		if (why)
-			return ck_fail(err, "%s: is not a part of the same stream as %s: %s", other->name, first->name,
-			               why);
+			return refuse(first, other, why, err);
 		if (earliest != other)
 			return ck_fail(err, "%s: part %" PRIu32 " of %" PRIu32 " is given twice: %s is the same part",
 			               other->name, other->manifest->part, parts, earliest->name);
@@ -86,9 +115,13 @@ int ck_source_join_parts(ck_source *source, ck_error *err)
 			given++;
 		}
 	}
-	if (!first || (given == 1 && first->manifest->parts > 1))
+	if (!first)
 		return 0;
-	if (check_complete(source, first, err) < 0)
+	if (given == 1 && first->manifest->parts > 1) {
+		source->scope->digests_pipes = true;
+		return 0;
+	}
+	if (check_complete(source, first, err) < 0 || watch_provenance(source, err) < 0)
 		return -1;
 	ck_manifest *whole = first->manifest;
 	whole->part = whole->parts = 0;

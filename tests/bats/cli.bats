@@ -26,7 +26,7 @@ on_terminal() {
 @test "help explains a program's own options first, and only names the rarer shared ones" {
 	ck-rename --help >help
 	sed -n '/^Options:/,/^Shared options:/p' help | grep -q -- '--strip PREFIX '
-	sed -n '/^Shared options:/,/^Example/p' help >shared
+	ck-extract --help | sed -n '/^Shared options:/,/^Example/p' >shared
 	for option in $(ck-extract --describe | awk '$1 == "option" { print $2 }'); do
 		grep -qw -- "--$option" shared
 	done

@@ -115,6 +115,32 @@ foreign() {
 	fails 'different options' ck-pack-gguf 1.cks 2.cks
 }
 
+@test "parts from before and after a small edit do not join, wherever it falls" {
+	large_model in 2
+	touch -d 2001-01-01 in
+	ck-extract --part 1/2 in | ck-cast f16 -o 1.cks
+	cp in edited && patch_bytes edited 3000 '\x01'
+	for save in 'cp edited in' 'mv edited in'; do
+		$save
+		ck-extract --part 2/2 "$PWD/in" | ck-cast f16 -o 2.cks
+		fails 'changed in between; delete' ck-pack-gguf 1.cks 2.cks
+	done
+}
+
+@test "parts that are cut after a pipe join only if it carried the same bytes" {
+	large_model in 2
+	cp in edited && patch_bytes edited 3000 '\x01'
+	for send in ck-extract cat; do
+		$send in | ck-extract --part 1/2 | ck-cast f16 -o 1.cks
+		$send in | ck-extract --part 2/2 | ck-cast f16 -o 2.cks
+		equal "$(digest 1.cks 2.cks)" "$(ck-cast f16 in | digest)"
+		$send edited | ck-extract --part 2/2 | ck-cast f16 -o 2.cks
+		fails 'different data' ck-pack-gguf 1.cks 2.cks -o out
+		fails 'different data' ck-pack-gguf <(cat 1.cks) <(cat 2.cks) -o out
+		[ ! -e out ]
+	done
+}
+
 @test "a part is not cut again, and K/N is checked" {
 	fails 'already part 1 of 3' ck-extract --part 1/2 "${PARTS}1.cks"
 	for part in 0/2 3/2 1 1/ /2 1/2/3 -1/2 1/5000; do

@@ -35,6 +35,25 @@ mapped() {
 	equal "$(renamed --sub '\.(\d+)\.=[\1]=')" "embed layers[1]=norm layers[1]=mlp"
 }
 
+@test "Python's forms give Python's names, or are refused" {
+	ck-rename --sub '^embed$=model.layers.10.q_proj-a' in.cks | ck-select --only 'model*' -o one.cks
+	while read -r rule wanted; do
+		equal "$(ck-rename --sub "$rule" one.cks | names)" "$wanted"
+	done <<-'END'
+		layers\.(\d+)=blk\g<1>0 model.blk100.q_proj-a
+		[\w.]+_proj=X X-a
+		[\w]+=X X.X.X.X-X
+		[a\-c]=X model.lXyers.10.q_projXX
+		[^\d\]]+=X X10X
+		[[:digit:]\.]+=_ model_layers_q_proj-a
+		\D+\Z= model.layers.10
+		\b\w=X Xodel.Xayers.X0.X_proj-X
+	END
+	for rule in '^.*?\.=' 'l.+?s=' 'a{1,2}?=' 'l*+=' '(?:q)=' '(?i)Q=' '\x41=' '[\W]=' '(q)=$1' '(q)=\g<n>' '(q)=\U\1'; do
+		exits 2 'not POSIX|only groups' ck-rename --sub "$rule" one.cks
+	done
+}
+
 @test "a malformed rule is a usage error" {
 	exits 2 'give --strip' ck-rename in.cks
 	exits 2 'not REGEX=TEXT' ck-rename --sub embed in.cks

@@ -9,7 +9,16 @@ typedef struct piped {
 	const ck_manifest *manifest; /* the stream's own, which no edit reorders */
 	uint32_t *crcs;              /* of what has been read, if the stream has checksums */
 	uint64_t frame_left, padding;
+	ck_scope *scope;
+	const ck_feed *feed;
+	uint64_t digest;
 } piped;
+
+/* What is read while the model is still being edited counts too, as a part may yet be cut from it. */
+static bool is_digested(const piped *stream)
+{
+	return !stream->manifest->parts && (stream->scope->digests_pipes || !ck_feed_announced(stream->feed));
+}
 
 static int take(int fd, void *out, size_t size, ck_error *err)
 {
@@ -29,7 +38,7 @@ static int take_header(piped *stream, ck_frame_header wanted, ck_error *err)
 		return -1;
 	if (memcmp(found, "ABRT", sizeof wanted.tag) == 0)
 		return ck_failure(ck_error_set(err, CK_ERROR_UPSTREAM, "the program that wrote this stream failed"));
-	if (memcmp(found, &wanted, sizeof wanted) != 0)
+	if (!ck_accept_header(stream->manifest, found, wanted))
 		return ck_fail(err, "the stream is damaged: a frame is not where the manifest puts it");
 	stream->frame_left = wanted.size;
 	stream->padding = ck_padding(wanted.size, CK_RECORD_BYTES);
@@ -56,6 +65,8 @@ static int read_tensor(void *context, size_t index, uint64_t offset, uint64_t si
 			return -1;
 		if (stream->crcs)
 			stream->crcs[index] = ck_crc(CK_CRC32, stream->crcs[index], at, run);
+		if (is_digested(stream))
+			ck_digest_add(&stream->digest, at, run);
 		stream->frame_left -= run;
 	}
 	return 0;
@@ -65,6 +76,8 @@ static int send_tensor(void *context, size_t index, uint64_t offset, uint64_t si
                        ck_error *err)
 {
 	piped *stream = context;
+	if (is_digested(stream))
+		return 0;
 	for (uint64_t run = 0, moved = 0; *sent < size && moved == run; *sent += moved) {
 		if (enter_frame(stream, index, offset + *sent, err) < 0)
 			return -1;
@@ -94,6 +107,7 @@ static int read_end(void *context, ck_error *err)
 	if (take_header(stream, ck_end_header(stream->manifest, stream->crcs), err) < 0 ||
 	    (stream->crcs && compare_checksums(stream, err) < 0))
 		return -1;
+	stream->scope->piped_digest += stream->digest;
 	ssize_t more = ck_read_upto(stream->fd, CK_NEXT, &(char){ 0 }, 1, err);
 	return more > 0 ? ck_fail(err, "more bytes follow the stream's END (give streams as separate files)")
 	                : (int)more;
@@ -107,13 +121,14 @@ static int offer_tensors(ck_reader *reader, int fd, const bool *present, ck_erro
 	piped *stream = ck_alloc(manifest->arena, 1, sizeof *stream, err);
 	if (!stream)
 		return -1;
-	*stream = (piped){ .fd = fd, .manifest = manifest };
+	*stream = (piped){ .fd = fd, .manifest = manifest, .scope = reader->scope };
 	if (manifest->checksummed) {
 		stream->crcs = ck_alloc(manifest->arena, manifest->count, sizeof *stream->crcs, err);
 		if (!stream->crcs)
 			return -1;
 	}
 	ck_feed *feed = ck_feed_new(reader->scope, stream->crcs ? &summed : &plain, stream, reader->name, err);
+	stream->feed = feed;
 	for (size_t i = 0; feed && i < manifest->count; i++) {
 		ck_tensor *tensor = manifest->tensors[i];
 		tensor->data = present[i] ? ck_feed_add(feed, i, tensor->bytes, err) : NULL;
@@ -134,6 +149,6 @@ int ck_stream_read_pipe(ck_reader *reader, int fd, const void *head, size_t head
 	void *bytes = ck_alloc(&reader->scope->arena, 1, preamble.manifest_bytes, err);
 	if (!bytes || take(fd, bytes, preamble.manifest_bytes, err) < 0)
 		return -1;
-	const bool *present = ck_stream_decode(reader, &preamble, bytes, err);
+	const bool *present = ck_stream_open(reader, &preamble, bytes, err);
 	return present ? offer_tensors(reader, fd, present, err) : -1;
 }

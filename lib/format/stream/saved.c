@@ -86,12 +86,24 @@ static int read_end(ck_reader *reader, uint64_t offset, ck_error *err)
 		               total - size, total);
 	if (ck_blob_read(reader->file, offset, sizeof found, &found, NULL, err) < 0)
 		return -1;
-	if (memcmp(&found, &end, sizeof end) != 0)
+	if (!ck_accept_header(reader->manifest, &found, end))
 		return ck_fail(err, "the stream has no END: it is damaged, or the program that wrote it failed");
 	if (size > total)
 		return ck_fail(err, "%" PRIu64 " bytes follow the stream's END (give streams as separate files)",
 		               size - total);
 	return reader->manifest->checksummed ? attach_checksums(reader, offset + sizeof end, err) : 0;
+}
+
+const bool *ck_stream_open(ck_reader *reader, const ck_preamble *preamble, const void *bytes, ck_error *err)
+{
+	if (preamble->parts) {
+		ck_provenance *provenance = ck_alloc(&reader->scope->arena, 1, sizeof *provenance, err);
+		if (!provenance)
+			return NULL;
+		*provenance = (ck_provenance){ .place = preamble->place, .edition = preamble->edition };
+		reader->manifest->provenance = provenance;
+	}
+	return ck_stream_decode(reader, preamble, bytes, err);
 }
 
 static int read_saved(ck_reader *reader, ck_error *err)
@@ -108,7 +120,7 @@ static int read_saved(ck_reader *reader, ck_error *err)
 	void *bytes = ck_alloc(&reader->scope->arena, 1, preamble.manifest_bytes, err);
 	if (!bytes || ck_blob_read(reader->file, sizeof preamble, preamble.manifest_bytes, bytes, NULL, err) < 0)
 		return -1;
-	const bool *present = ck_stream_decode(reader, &preamble, bytes, err);
+	const bool *present = ck_stream_open(reader, &preamble, bytes, err);
 	uint64_t offset = sizeof preamble + preamble.manifest_bytes;
 	return present && place_tensors(reader, present, &offset, err) == 0 ? read_end(reader, offset, err) : -1;
 }

@@ -3,6 +3,7 @@
 #define CK_FORMAT_STREAM_STREAM_H
 
 #include "base/bytes.h"
+#include "blob/provenance.h"
 #include "format/formats.h"
 
 #define CK_STREAM_MAGIC "\211CKS\r\n\032\n"
@@ -22,7 +23,7 @@ typedef struct ck_preamble {
 	uint64_t manifest_bytes;
 	uint32_t part, parts;
 	uint64_t fingerprint;
-	uint8_t reserved[16];
+	uint64_t place, edition; /* see ck_provenance */
 	uint32_t manifest_crc, preamble_crc;
 } ck_preamble;
 
@@ -30,7 +31,8 @@ typedef struct ck_frame_header {
 	char tag[4]; /* "DATA", "END!" or "ABRT" */
 	uint32_t tensor;
 	uint64_t offset, size;
-	uint8_t reserved[40];
+	uint64_t piped; /* in END; see ck_provenance */
+	uint8_t reserved[32];
 } ck_frame_header;
 
 _Static_assert(sizeof(ck_preamble) == CK_RECORD_BYTES && sizeof(ck_frame_header) == CK_RECORD_BYTES, "no padding");
@@ -59,6 +61,18 @@ static inline ck_frame_header ck_end_header(const ck_manifest *manifest, bool ch
 {
 	return (ck_frame_header){ .tag = { 'E', 'N', 'D', '!' }, .size = checksums ? 4 * manifest->count : 0 };
 }
+
+/* Whether `found` is that header. The END of a part also completes its provenance. */
+static inline bool ck_accept_header(const ck_manifest *manifest, const void *found, ck_frame_header wanted)
+{
+	if (manifest->provenance && memcmp(wanted.tag, "END!", sizeof wanted.tag) == 0)
+		manifest->provenance->piped = wanted.piped =
+			ck_load((const uint8_t *)found + offsetof(ck_frame_header, piped), 8);
+	return memcmp(found, &wanted, sizeof wanted) == 0;
+}
+
+/* saved.c: ck_stream_decode, and a part's provenance. */
+const bool *ck_stream_open(ck_reader *reader, const ck_preamble *preamble, const void *bytes, ck_error *err);
 
 /* manifest.c */
 int ck_stream_encode(const ck_manifest *manifest, ck_buffer *out, ck_error *err) CK_MUST_USE;

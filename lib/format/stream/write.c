@@ -16,11 +16,14 @@ static ck_preamble seal(ck_preamble preamble)
 static int write_manifest(ck_packer *packer, const ck_buffer *bytes, ck_error *err)
 {
 	const ck_manifest *manifest = packer->manifest;
+	const ck_provenance from = manifest->parts ? *manifest->provenance : (ck_provenance){ 0 };
 	ck_preamble preamble = seal((ck_preamble){ .flags = packer->checksum ? CK_STREAM_CHECKSUMS : 0,
 	                                           .manifest_bytes = bytes->size,
 	                                           .part = manifest->part,
 	                                           .parts = manifest->parts,
 	                                           .fingerprint = manifest->fingerprint,
+	                                           .place = from.place,
+	                                           .edition = from.edition,
 	                                           .manifest_crc = ck_crc(CK_CRC32, 0, bytes->data, bytes->size) });
 	if (ck_sink_write(packer->sink, &preamble, sizeof preamble, err) < 0)
 		return -1;
@@ -74,6 +77,8 @@ static int end_tensor(ck_packer *packer, size_t index, ck_error *err)
 static int end(ck_packer *packer, ck_error *err)
 {
 	ck_frame_header header = ck_end_header(packer->manifest, packer->checksum);
+	if (packer->manifest->parts)
+		header.piped = packer->manifest->provenance->piped + packer->scope->piped_digest;
 	if (write_header(packer, header, err) < 0 ||
 	    ck_sink_write(packer->sink, ((writing *)packer->state)->crcs, header.size, err) < 0)
 		return -1;
