@@ -61,14 +61,80 @@ rebuilt() {
 	[[ $(rebuilt) == *base.q5_0.gguf ]]
 }
 
-@test "an input that is gone rebuilds, and a failure leaves nothing that looks finished" {
+@test "an input that is gone rebuilds, and a failure keeps the old target out of date" {
 	make model.q8_0.gguf
 	rm model/chat_template.jinja
 	equal "$(rebuilt model.q8_0.gguf)" model.q8_0.gguf
 	make -q model.q8_0.gguf
-	truncate -s 5000 model/model-00002-of-00002.safetensors
-	run -2 make model.q8_0.gguf
-	[ ! -e model.q8_0.gguf ]
+	cp model.q8_0.gguf old
+	age
+	rm model/tokenizer_config.json
+	mkdir broken && printf '#!/bin/sh\ncat >/dev/null; exit 1\n' >broken/ck-pack-gguf && chmod +x broken/*
+	PATH=$PWD/broken:$PATH run -2 make model.q8_0.gguf
+	cmp old model.q8_0.gguf
+	run -1 make -q model.q8_0.gguf
+}
+
+@test "names stay text in recipes" {
+	# shellcheck disable=SC2016
+	for name in "a'\`>ran\`'" '$(shell touch ran)' '-a;>ran;"'; do
+		cp -r model "./$name"
+		ln net-1.5.pt "./$name.x.pt"
+		make -s -- "$name.q8_0.gguf" "$name.x-F16.gguf"
+		make -q -- "$name.q8_0.gguf" "$name.x-F16.gguf"
+		ck-list -- "$name.q8_0.gguf" >/dev/null
+		run make -s CK_PARTS=2 -- "$name.x.f16.npz"
+		[[ -e $name.x.f16.npz || $output == *'CK_PARTS cannot take the name'* ]]
+	done
+	ln net-1.5.pt $'a\ntouch ran\n.pt'
+	run -2 make -i $'a\ntouch ran\n.f16.npz'
+	[ ! -e ran ]
+}
+
+@test "a model's flags do not reach the model that it is made from, but those of 'all' do" {
+	printf '%s\n' 'CK_CAST_FLAGS = --rule output.weight=f32' 'model.f16.q8_0.gguf: model.f16.gguf' \
+		'model.f16.q8_0.gguf: CK_CAST_FLAGS = --rule output.weight=bf16' \
+		'all: model.q4_0.gguf' 'all: CK_CAST_FLAGS = --rule output.weight=q5_0' >>Makefile
+	make model.f16.q8_0.gguf all
+	equal "$(for made in f16 f16.q8_0 q4_0; do ck-list model.$made.gguf | grep ^output.weight | cut -f2; done | xargs)" "f32 bf16 q5_0"
+}
+
+@test "a release has the hub's names and an importance matrix, and adding a type builds only that" {
+	cp "$FIXTURES/cast/model.gguf" Base.gguf
+	echo text >wiki.txt
+	# shellcheck disable=SC2016
+	printf '#!/bin/sh\nck-check -q "$2" && echo "$4" >>calibrated && cp "%s" "$6"\n' "$FIXTURES/cast/imatrix.gguf" >imatrix
+	chmod +x imatrix
+	release=(Base.release CK_CALIBRATION=wiki.txt LLAMA_IMATRIX=./imatrix)
+	make -j2 "${release[@]}" CK_TYPES='q4_k_m Q8_0'
+	ck-cast --imatrix Base.imatrix.gguf q4_k_m Base.gguf | ck-pack-gguf | cmp - Base-Q4_K_M.gguf
+	ck-cast q8_0 Base.gguf | ck-pack-gguf | cmp - Base-Q8_0.gguf
+	equal "$(rebuilt "${release[@]}" CK_TYPES='q4_k_m q8_0 iq4_xs')" Base-IQ4_XS.gguf
+	equal "$(cat calibrated) $(find .ck -type f ! -name '*.d')" "wiki.txt "
+	age
+	touch wiki.txt
+	equal "$(rebuilt "${release[@]}" CK_TYPES='q4_k_m q8_0')" Base-Q4_K_M.gguf
+	echo 'CK_TYPES = q8_0' >>Makefile
+	run -2 make Base.release
+	[[ $output == *'before including'* ]]
+}
+
+@test "only a model over CK_SPLIT becomes shards, which are rebuilt when they must be" {
+	release=(model.release CK_TYPES='q4_0 f32' CK_SPLIT=150k)
+	make "${release[@]}"
+	equal "$(echo model-*)" "$(echo model-F32-0000{1,2,3}-of-00003.gguf model-Q4_0.gguf)"
+	equal "$(rebuilt "${release[@]}")" ""
+	rm model-F32-00002-of-00003.gguf
+	equal "$(rebuilt "${release[@]}")" model-F32.gguf
+	age
+	touch model/tokenizer.json
+	equal "$(rebuilt "${release[@]}")" "model-F32.gguf model-Q4_0.gguf"
+}
+
+@test "a projector has a rule, and can be in a release" {
+	make -n model.release CK_TYPES=q8_0 CK_MMPROJ_TYPES=f16 >plan
+	grep -qE "ck-hf .* --mmproj -- 'model/' \| ck-cast f16 \| ck-pack-gguf -o 'mmproj-model-F16.gguf'" plan
+	grep -q "o 'model-Q8_0.gguf'" plan
 }
 
 @test "make -n does nothing" {
@@ -86,6 +152,10 @@ rebuilt() {
 	equal "$(rebuilt model.q4_k_m.gguf CK_PARTS=3)" "model.q4_k_m.gguf model.q4_k_m.gguf.2-of-3.cks"
 	equal "$(echo model.*)" model.q4_k_m.gguf
 	ck-hf model | ck-cast q4_k_m | ck-pack-gguf | cmp - model.q4_k_m.gguf
+	PATH=$PWD/flaky:$PATH run -2 make -k model.q4_0.gguf CK_PARTS=3
+	age
+	make model.q4_0.gguf CK_PARTS=3 CK_CAST_FLAGS=--pure
+	ck-hf model | ck-cast --pure q4_0 | ck-pack-gguf | cmp - model.q4_0.gguf
 	run -2 make model.q8_0.gguf CK_PARTS=0
 }
 
@@ -122,7 +192,7 @@ rebuilt() {
 }
 
 @test "--deps refuses what make cannot say, and names its target" {
-	for name in $'a\nb' 'a\b' 'a(1)' 'a ' '~'; do
+	for name in $'a\nb' 'a\b' 'a(1)' 'a ' '~' .IGNORE ././.PHONY; do
 		ln net-1.5.pt "$name"
 		fails 'make cannot take the path' ck-extract --deps out.d -o out "$name"
 	done
