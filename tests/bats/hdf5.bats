@@ -44,6 +44,7 @@ copy_ck() {
 	only_listed 'is a virtual dataset' virtual.h5
 	only_listed 'the HDF5 filter 32015 \(Zstandard\)' zstandard.h5
 	only_listed 'complex numbers of 128 bits.*a link into another file.*floats of 16 bytes' odd.h5
+	fails 'found no tensors, only .*: w$' ck-list ragged.h5
 	equal "$(listing odd.h5)" 'complex:opaque:[2,3] elsewhere:opaque:[] long:opaque:[4] plain:f32:[2]'
 	equal "$(ck-select -q --only plain odd.h5 | names)" plain
 }

@@ -18,6 +18,11 @@ P=$FIXTURES/pickle
 	equal "$(listing --key clutter "$FIXTURES/pytorch/protocol_5.pth")" '3:f64:[2,2]'
 }
 
+@test "a file whose numbers are all in records or Python lists is refused" {
+	fails 'no tensors, only records or pickled objects \(layers\)' ck-list "$P/lists.npz"
+	fails 'no tensors, only records' ck-list "$P/records.npy"
+}
+
 @test "a plain pickle is not executed" {
 	{ printf '\x80\x02cos\nsystem\nVtouch executed\n\x85R.' && cat "$P/protocol_2.pkl"; } >x.pkl
 	[[ $(names -q x.pkl) == '1.conv.0 '* ]]

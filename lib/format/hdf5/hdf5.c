@@ -154,6 +154,9 @@ int ck_hdf5_read(ck_reader *reader, ck_blob *file, ck_error *err)
 	ck_child_stop(&l.helper);
 	if (status < 0)
 		return -1;
+	if (!reader->manifest->count && l.others.count)
+		return ck_fail(err, "found no tensors, only datasets of strings, records or ragged rows: %s",
+		               l.others.names);
 	ck_reader_note_skipped(reader, &l.others, "dataset(s) of strings, records or other non-numbers");
 	ck_reader_note_skipped(reader, &l.links, "soft or repeated link(s)");
 	return 0;

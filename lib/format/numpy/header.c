@@ -193,7 +193,7 @@ int npy_parse_header(const void *data, size_t size, npy_header *header, ck_error
 	if (header->rank > CK_MAX_RANK)
 		return ck_fail(err, "%zu dimensions are over the limit of %d", header->rank, CK_MAX_RANK);
 	if (seen.is_record)
-		header->content = NPY_OTHER;
+		header->content = NPY_RECORDS;
 	return seen.is_record ? 0 : npy_read_type(seen.descr, header, err);
 }
 

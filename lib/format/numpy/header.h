@@ -11,7 +11,8 @@ typedef enum npy_content {
 	NPY_NUMBERS,
 	NPY_UNTYPED, /* of one or two bytes, as ml_dtypes saves bfloat16 and fp8 */
 	NPY_OBJECTS, /* a pickle */
-	NPY_OTHER,   /* strings, dates and records */
+	NPY_RECORDS,
+	NPY_OTHER, /* strings and dates */
 } npy_content;
 
 typedef struct npy_header {

@@ -10,6 +10,13 @@
 
 static const char skipped_arrays[] = "array(s) of strings, objects or records";
 
+/* Strings are no loss, but records and objects may be the weights. */
+static int fail_without_tensors(const char *names, ck_error *err)
+{
+	return ck_fail(err, "found no tensors, only records or pickled objects (%s): save each weight as a plain array",
+	               names);
+}
+
 /* `data` is all that follows the header. */
 static int add_array(ck_reader *reader, const char *name, size_t name_size, npy_header *header, ck_blob *data,
                      ck_error *err)
@@ -60,6 +67,8 @@ static int read_npy(ck_reader *reader, ck_error *err)
 	if (header.content == NPY_OBJECTS)
 		return ck_read_plain_pickle(reader, data, NULL, err) < 0 ? ck_context(err, "in its pickled objects")
 		                                                         : 0;
+	if (header.content == NPY_RECORDS)
+		return fail_without_tensors(reader->stem, err);
 	if (!npy_is_tensor(&header)) {
 		ck_tally skipped = { 0 };
 		ck_tally_add(&skipped, reader->stem, strlen(reader->stem));
@@ -76,6 +85,7 @@ typedef struct npz {
 	ck_zip zip;
 	ck_buffer head;
 	ck_tally other_arrays, other_members;
+	bool may_hide_weights;
 } npz;
 
 /* Leaves the header, and perhaps more, in `head`. */
@@ -136,7 +146,8 @@ static int read_member(npz *self, const ck_zip_member *member, ck_error *err)
 		return err->kind == CK_ERROR_UNREADABLE
 		               ? ck_reader_add_opaque(reader, member->name, name_size, header.rank, header.shape, err)
 		               : -1;
-	if (header.content == NPY_OTHER) {
+	self->may_hide_weights |= header.content == NPY_RECORDS || header.content == NPY_OBJECTS;
+	if (header.content == NPY_OTHER || header.content == NPY_RECORDS) {
 		ck_tally_add(&self->other_arrays, member->name, name_size);
 		return 0;
 	}
@@ -178,6 +189,8 @@ static int read_members(npz *self, ck_error *err)
 			return -1;
 	if (!self->reader->manifest->count && !self->other_arrays.count && self->other_members.count)
 		return fail_as_other_zip(self, err);
+	if (!self->reader->manifest->count && self->may_hide_weights)
+		return fail_without_tensors(self->other_arrays.names, err);
 	ck_reader_note_skipped(self->reader, &self->other_arrays, skipped_arrays);
 	ck_reader_note_skipped(self->reader, &self->other_members, "member(s) that are not arrays");
 	return 0;
