@@ -8,9 +8,9 @@ int ck_op_require_data(const ck_tensor *tensor, ck_error *err)
 {
 	if (tensor->data)
 		return 0;
-	if (tensor->why_opaque)
+	if (tensor->dtype == CK_OPAQUE)
 		ck_op_refuse(tensor, err, "%s (to leave it out, give the file to ck-select --exclude)",
-		             tensor->why_opaque);
+		             tensor->why_opaque ? tensor->why_opaque : "has a type that ck cannot read");
 	else
 		ck_op_refuse(tensor, err, "is listed without its data: this is a dry run, or one part of several");
 	return -1;
