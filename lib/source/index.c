@@ -15,7 +15,7 @@ enum { MAX_INDEX_BYTES = 100 * 1000 * 1000 };
 
 typedef struct shard {
 	const char *name, *path;
-	const ck_manifest *manifest;
+	ck_manifest *manifest;
 	uint64_t listed; /* the sum of name_digest over the tensors that the index puts in it */
 } shard;
 
@@ -193,6 +193,9 @@ static int load_shards(ck_source *source, shard_index *index, ck_error *err)
 		if (!path || !ck_detect_file(path, err) || ck_source_file(source, path, err) < 0)
 			return -1;
 		one->manifest = ck_source_at(source, ck_source_count(source) - 1)->manifest;
+		/* The model gets one map of all names, so the next shard can have this one's memory. */
+		ck_map_free(&one->manifest->names);
+		one->manifest->indexed = false;
 	}
 	return 0;
 }
@@ -203,7 +206,8 @@ static int check_agreement(ck_scope *scope, shard_index *index, ck_error *err)
 {
 	ck_map_free(&index->by_name);
 	for (size_t i = 0; i < index->count; i++) {
-		if (ck_map_add(&index->by_name, index->shards[i].name, strlen(index->shards[i].name), i, err) < 0)
+		if (ck_manifest_index(index->shards[i].manifest, err) < 0 ||
+		    ck_map_add(&index->by_name, index->shards[i].name, strlen(index->shards[i].name), i, err) < 0)
 			return -1;
 	}
 	for (const ck_json *entry = NULL; (entry = ck_json_next(index->weight_map, entry));) {

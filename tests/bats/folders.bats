@@ -172,7 +172,7 @@ folder() {
 
 @test "ck-pack-gguf --split writes llama-gguf-split's files" {
 	mkdir m
-	ck-extract "$F/plain.gguf" | ck-pack-gguf --split 256 -o m/part.gguf
+	ck-extract "$F/plain.gguf" | ck-pack-gguf --split 600 -o m/part.gguf
 	diff -r m "$F/split"
 }
 
@@ -182,14 +182,14 @@ folder() {
 }
 
 @test "ck-pack-safetensors --split writes huggingface_hub's files" {
-	ck-extract "$F/plain.fdl" | ck-pack-safetensors --split 256 -o m
+	ck-extract "$F/plain.fdl" | ck-pack-safetensors --split 480 -o m
 	diff -r -x $INDEX m "$F/shards"
 	equal "$(cat m/$INDEX)" "$(cat "$F/shards/$INDEX")"
 }
 
 @test "new shards replace the folder's model, and nothing else" {
 	folder model.safetensors model.fp16.safetensors config.json
-	exits 0 'removed .*: model.safetensors$' ck-pack-safetensors --split 128 m -o m
+	exits 0 'removed .*: model.safetensors$' ck-pack-safetensors --split 600 m -o m
 	ck-pack-safetensors -q --split 1M m -o m
 	equal "$(cd m && LC_ALL=C && echo *)" "config.json model-00001-of-00001.safetensors model.fp16.safetensors $INDEX"
 	is_plain m
@@ -200,11 +200,11 @@ folder() {
 		ck-extract "$F/plain.gguf" | head -c -1 | "$@"
 	}
 	mkdir work && cd work
-	fails . cut_short ck-pack-safetensors --split 128 -o new
-	fails . cut_short ck-pack-gguf --split 128 -o new.gguf
+	fails . cut_short ck-pack-safetensors --split 600 -o new
+	fails . cut_short ck-pack-gguf --split 600 -o new.gguf
 	equal "$(ls -A)" ''
 	cp -r "$F/shards" old
-	fails . cut_short ck-pack-safetensors -q --split 128 -o old
+	fails . cut_short ck-pack-safetensors -q --split 600 -o old
 	diff -r old "$F/shards"
-	fails 'not a folder' ck-pack-safetensors --split 128 "$F/plain.fdl" -o old/$INDEX
+	fails 'not a folder' ck-pack-safetensors --split 600 "$F/plain.fdl" -o old/$INDEX
 }

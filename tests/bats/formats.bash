@@ -76,7 +76,9 @@ only_listed() {
 	fails "tensor '.*leave it out" ck-extract -q "${@:2}"
 }
 
-# decodes_to REFERENCE FILE: the file's packed weights have exactly the values of the reference.
+# decodes_to REFERENCE FILE: ck-cast gives exactly the tensors of the reference.
 decodes_to() {
-	ck-diff --tolerance 0 "$1" "$2"
+	ck-cast -q f32 "$2" -o decoded.cks
+	equal "$(ck-list decoded.cks | sort)" "$(ck-list "$1" | sort)"
+	ck-diff --tolerance 0 "$1" decoded.cks
 }

@@ -54,7 +54,7 @@ def test_the_bytes_are_those_of_llama_cpp():
 
 def test_llama_cpp_loads_a_split():
     tiny_llama("whole.gguf")
-    sh("ck-extract whole.gguf | ck-pack-gguf --split 13K -o part.gguf")
+    sh("ck-extract whole.gguf | ck-pack-gguf --split 15K -o part.gguf")
     sh("llama-quantize part-00001-of-00003.gguf parts.q8 q8_0 && llama-quantize whole.gguf whole.q8 q8_0")
     assert read_gguf("parts.q8") == read_gguf("whole.q8")
     sh("llama-gguf-split --merge part-00001-of-00003.gguf merged.gguf")

@@ -18,6 +18,7 @@ from torch import nn
 
 from format_files import notes, refusal
 from peers import ck_read, run, sh
+from pickled_files import quantized_tensors
 from torch_files import Net, describe, every_dtype, flatten, rezip, save_tar, views
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -211,13 +212,14 @@ def test_torchscript_dtypes(tmp_path):
 REFUSED = {
     "sparse": lambda: torch.eye(2).to_sparse(),
     "is sparse": lambda: torch.eye(2).to_sparse_csr(),
-    "quantized": lambda: torch.quantize_per_tensor(torch.ones(2), 0.1, 0, torch.qint8),
+    "quint4x2": lambda: torch.quantize_per_tensor(torch.ones(2), 0.1, 0, torch.quint4x2),
     "resolve_conj": lambda: torch.ones(2, dtype=torch.complex64).conj(),
     "resolve_neg": lambda: torch.ones(2, dtype=torch.complex64).conj().imag,
     "nested": lambda: torch.nested.nested_tensor([torch.ones(1), torch.ones(2)]),
     "a nested": lambda: torch.nested.nested_tensor([torch.ones(1), torch.ones(2)], layout=torch.jagged),
     "complex128": lambda: torch.ones(2, dtype=torch.complex128),
-    "float8_e8m0fnu": lambda: torch.ones(2, dtype=torch.float8_e8m0fnu),
+    "float4_e2m1fn_x2": lambda: torch.ones(2, dtype=torch.uint8).view(torch.float4_e2m1fn_x2),
+    "complex32": lambda: torch.ones(2, dtype=torch.complex32),
     "float8_e4m3fnuz": lambda: torch.ones(2, dtype=torch.float8_e4m3fnuz),
     "lazy module": nn.parameter.UninitializedParameter,
     "Wrapper": lambda: Wrapper(torch.ones(2)),
@@ -233,6 +235,7 @@ def test_refused_by_name(save, legacy, reason):
     message = refusal(path)
     assert "tensor 'odd'" in message and reason in message
     assert ck_read(f"--key rest {path}") == {"w": describe(fine)}
+    assert sh(f"ck-select --exclude odd {path} | ck-dump --raw") == describe(fine)[2]
 
 
 def test_dtensor_is_refused(save):
@@ -245,10 +248,35 @@ def test_dtensor_is_refused(save):
     assert "full_tensor" in refusal(path)
 
 
-def test_plain_pickle_is_named(tmp_path):
-    for protocol in range(2, 6):
-        (tmp_path / "m.pkl").write_bytes(pickle.dumps({"w": torch.ones(2)}, protocol))
-        assert "plain Python pickle" in refusal(tmp_path / "m.pkl")
+@pytest.mark.parametrize("protocol", range(6))
+def test_tensors_in_a_plain_pickle(tmp_path, protocol):
+    state = views() | {"large": torch.randn(300, 500)}
+    (tmp_path / "m.pkl").write_bytes(pickle.dumps(state, protocol))
+    assert ck_read(tmp_path / "m.pkl") == flatten(state)
+
+
+def decoded(path):
+    sh(f"ck-cast f32 {path} -o {path}.cks")
+    return ck_read(f"{path}.cks")
+
+
+@layouts
+def test_quantized_tensors_decode(save, legacy):
+    tensors = quantized_tensors(700, 501)
+    tensors["conv"] = torch.quantize_per_channel(
+        torch.randn(4, 3, 2, 2), torch.rand(3), torch.arange(3), 1, torch.qint8
+    )
+    got, want = decoded(save(tensors, legacy)), flatten({name: value.dequantize() for name, value in tensors.items()})
+    assert [name for name in got | want if got.get(name) != want.get(name)] == []
+
+
+def test_no_weight_of_a_quantized_module_is_left_out(save):
+    layers = nn.ModuleList([nn.Embedding(7, 4), nn.LSTM(4, 3), nn.GRUCell(4, 5)])
+    config = torch.ao.quantization.default_dynamic_qconfig
+    plan = {nn.Embedding: torch.ao.quantization.float_qparams_weight_only_qconfig, nn.LSTM: config, nn.GRUCell: config}
+    path = save(torch.ao.quantization.quantize_dynamic(layers, plan))
+    shapes = [shape for _, shape, _ in decoded(path).values()]
+    assert [name for name, value in layers.named_parameters() if list(value.shape) not in shapes] == []
 
 
 def test_sharing_without_tensors_is_free_and_with_them_is_limited(save):
@@ -320,8 +348,8 @@ def test_built_in_script_classes(tmp_path):
     # https://github.com/lutzroeder/netron/issues/644: a class in __torch__.torch.classes has no source.
     net = torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4)))
     torch.jit.script(net).save(tmp_path / "q.pt")
-    assert ck_read(tmp_path / "q.pt") == flatten(torch.jit.load(tmp_path / "q.pt"))
-    assert "_packed_params" in notes(tmp_path / "q.pt")
+    linear = {"0.weight": net[0].weight().dequantize(), "0.bias": net[0].bias()}
+    assert decoded(tmp_path / "q.pt") == flatten(linear | net[1].state_dict(prefix="1."))
 
 
 def test_zipped_checkpoint_says_what_it_holds(save, tmp_path):
