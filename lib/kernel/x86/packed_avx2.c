@@ -82,15 +82,22 @@ static void scale_runs(ck_loose_float *values, size_t runs, size_t run, ck_facto
 	ck_packed_scalar.scale_runs(values, runs - at, run, ck_factors_from(factors, at));
 }
 
+/* Plain loads: a gather instruction is slower on AMD's CPUs. */
+static inline __m256 load_in_order(const float *table, const int32_t *order)
+{
+#define AT(lane) _mm256_broadcast_ss(table + order[lane])
+	return _mm256_blend_ps(
+		_mm256_blend_ps(_mm256_blend_ps(AT(0), AT(1), 0xaa), _mm256_blend_ps(AT(2), AT(3), 0xaa), 0xcc),
+		_mm256_blend_ps(_mm256_blend_ps(AT(4), AT(5), 0xaa), _mm256_blend_ps(AT(6), AT(7), 0xaa), 0xcc), 0xf0);
+#undef AT
+}
+
 static void scale_in_order(ck_loose_float *values, size_t count, const int32_t *order, ck_factors factors)
 {
 	size_t i = 0;
-	for (; i + 8 <= count; i += 8) {
-		const __m256i places = _mm256_loadu_si256((const void *)(order + i));
-		scale_eight(values + i,
-		            factors.zeros ? _mm256_i32gather_ps(factors.zeros, places, 4) : _mm256_setzero_ps(),
-		            _mm256_i32gather_ps(factors.scales, places, 4), _mm256_set1_ps(-0.0F));
-	}
+	for (; i + 8 <= count; i += 8)
+		scale_eight(values + i, factors.zeros ? load_in_order(factors.zeros, order + i) : _mm256_setzero_ps(),
+		            load_in_order(factors.scales, order + i), _mm256_set1_ps(-0.0F));
 	ck_packed_scalar.scale_in_order(values + i, count - i, order + i, factors);
 }
 
