@@ -43,7 +43,7 @@ def convert(table, to, source, data):
     return ck.ck_convert_on(table, to, out.ctypes, source, data.ctypes, ctypes.c_size_t(count)), out
 
 
-def quantizer(table, name, rows, importance):
+def quantizer(table, name, rows, importance, best=False):
     """A function that returns the bytes which ck makes of f32 rows."""
     ck, kind = ck_internals(), ck_type(name)
     out = np.full(rows.size // ck.ck_dtype_block_elements(kind) * ck.ck_dtype_block_bytes(kind), 0xA5, "u1")
@@ -51,7 +51,7 @@ def quantizer(table, name, rows, importance):
     args = table, kind, out.ctypes, rows.ctypes, *shape, weights
 
     def call():
-        assert ck.ck_quantize_rows(*args) == CONVERTED
+        assert (ck.ck_quantize_rows_best if best else ck.ck_quantize_rows)(*args) == CONVERTED
         return out
 
     return call

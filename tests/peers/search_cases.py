@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from peers import model_folder
+from peers import ggml, ggml_dequantize, ggml_type, model_folder
 
 ALWAYS_SEARCH = ["q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_nl", "iq4_xs"]
 SEARCH_WITH_IMPORTANCE = ["q4_0", "q4_1", "q5_0", "q5_1"]
@@ -19,6 +19,13 @@ def gpt2_rows(every):
     with safe_open(model_folder("openai-community/gpt2") / "model.safetensors", "np") as file:
         names = [name for name in file.keys() if len(file.get_slice(name).get_shape()) == 2]  # noqa: SIM118
         return np.concatenate([file.get_tensor(name).reshape(-1, 768)[::every].copy() for name in names])
+
+
+def block_errors(name, blocks, rows, importance):
+    """Each block's sum of importance times squared error, as ggml decodes it."""
+    squares = (ggml_dequantize(name, bytes(blocks)).reshape(rows.shape).astype("f8") - rows) ** 2
+    weighted = squares if importance is None else squares * importance
+    return weighted.reshape(-1, ggml().ggml_blck_size(ggml_type(name))).sum(axis=1)
 
 
 def usual_importance(rng, length):

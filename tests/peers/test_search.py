@@ -1,11 +1,11 @@
-"""The searching encoders write ggml's bytes, on every instruction set that this CPU has."""
+"""The searching encoders write ggml's bytes, and the longer search betters them, on every instruction set that this CPU has."""
 
 import numpy as np
 import pytest
 
 from kernel_cases import quantizer, tables
 from peers import ggml_dequantize, ggml_quantize
-from search_cases import ENCODERS, awkward_rows, gpt2_rows, importance_with_zeros, usual_importance
+from search_cases import ENCODERS, awkward_rows, block_errors, gpt2_rows, importance_with_zeros, usual_importance
 
 
 def check(name, rows, importance):
@@ -40,3 +40,21 @@ def test_awkward_importance(name, rng):
     rows, usual = awkward_rows(rng, 12, 768), usual_importance(rng, 768)
     for importance in importance_with_zeros(rng, 768), usual * 0, usual**0, usual**4, usual * 1e-30, usual * 1e9:
         assert not np.isnan(ggml_dequantize(name, check(name, rows, importance))).any()
+
+
+def check_best(name, rows, importance):
+    """Returns the error over ggml's, once every instruction set has agreed and no block has got worse."""
+    first, *others = (quantizer(table, name, rows, importance, best=True)().tobytes() for table in tables().values())
+    assert all(other == first for other in others)
+    ours, theirs = (block_errors(name, data, rows, importance) for data in (first, ggml_quantize(name, rows, importance)))
+    assert (ours <= theirs * (1 + 1e-12)).all()  # the sums are in another order than ck's
+    return ours.sum() / theirs.sum() if theirs.any() else 1
+
+
+@pytest.mark.parametrize("name", [name for name, weighted in ENCODERS if weighted])
+def test_best(name, rng):
+    real, awkward, usual = gpt2_rows(100)[::10].copy(), awkward_rows(rng, 12, 768), usual_importance(rng, 768)
+    for importance in None, usual:
+        assert check_best(name, real, importance) <= (0.97 if name == "q3_k" else 0.95)
+    for importance in None, importance_with_zeros(rng, 768), usual * 0, usual**4, usual * 1e-30, usual * 1e9:
+        check_best(name, awkward, importance)

@@ -1,7 +1,9 @@
-/* Fits x = scale * level + offset, with levels from 0 to `top` and an offset that is not positive.
+/* Fits x = scale * level + offset, with levels from 0 to `top` and an offset that is not positive. Matches ggml's
+ * make_qkx2_quants, and with importance make_qkx3_quants.
  *
- * Each trial spreads the levels a little differently over the group's range, solves for the scale and offset by least
- * squares, and is kept if its error is the least so far. The next trial starts from the offset kept. */
+ * Each trial divides the group's range into a slightly different number of steps, its span, and rounds the elements to
+ * that grid. It then solves for the scale and offset by least squares, and is kept if its error is the least so far.
+ * The next trial's grid starts from the offset kept. */
 #ifndef CK_KERNEL_SEARCH_AFFINE_H
 #define CK_KERNEL_SEARCH_AFFINE_H
 
@@ -11,9 +13,9 @@ typedef struct affine_search {
 	int size; /* of a group */
 	float top;
 	int trials;
-	float first, step;   /* trial t spreads the range over top + first + step * t levels */
+	float first, step;   /* trial t has a span of top + first + step * t */
 	bool absolute_error; /* else squared */
-	bool saturates;      /* a level far out of range stops at the nearer end, where else its rounding wraps */
+	bool saturates;      /* make_qkx3_quants clamps before it rounds; make_qkx2_quants after, so far values wrap */
 } affine_search;
 
 /* With importance, every affine type searches alike. */
@@ -34,8 +36,8 @@ typedef struct affine_fit {
 	affine_grid grid;
 } affine_fit;
 
-/* What a trial must do to keep its levels in range. */
-typedef enum level_guard { GUARD_NOTHING, GUARD_TOP, GUARD_BOTH, GUARD_SATURATING, GUARD_WRAPPING } level_guard;
+/* The least that a trial must do to keep its levels from 0 to top. The last two take any value, and are rare. */
+typedef enum clamping { CLAMP_NOTHING, CLAMP_TOP, CLAMP_BOTH, CLAMP_THEN_ROUND, ROUND_THEN_CLAMP } clamping;
 
 typedef struct level_sums {
 	vfloat wl, wll, wlx;
@@ -50,17 +52,17 @@ typedef struct affine_group {
 	int first; /* its place in the batch */
 } affine_group;
 
-INLINE vfloat affine_level(affine_grid grid, vfloat x, float top, level_guard guard)
+INLINE vfloat affine_level(affine_grid grid, vfloat x, float top, clamping needed)
 {
 	vfloat place = grid.gain * (x - grid.origin);
-	switch (guard) {
-	case GUARD_NOTHING:
+	switch (needed) {
+	case CLAMP_NOTHING:
 		return round_even(place);
-	case GUARD_TOP:
+	case CLAMP_TOP:
 		return at_most(round_even(place), top);
-	case GUARD_BOTH:
+	case CLAMP_BOTH:
 		return at_least_zero(at_most(round_even(place), top));
-	case GUARD_SATURATING:
+	case CLAMP_THEN_ROUND:
 		return round_even(lesser(greater(place, splat(0)), splat(top)));
 	default:
 		return clamp(nearest(place), 0, top);
@@ -73,7 +75,8 @@ INLINE vfloat error_of(vfloat scale, vfloat offset, vfloat level, vfloat x, vflo
 	return w * (absolute ? magnitude(miss) : miss * miss);
 }
 
-/* The first fit spans the range exactly. A group without range gets an endless one, hence no gain, and keeps this. */
+/* The first fit spans the range exactly. A group of one value gets an infinite range: then its gain is always 0, no
+ * trial can be solved, and the first fit stays. */
 INLINE void start_affine(affine_group *g, const batch *b, int first, const affine_search *s)
 {
 	const vfloat *x = b->x + first, *w = b->weight + first;
@@ -88,7 +91,7 @@ INLINE void start_affine(affine_group *g, const batch *b, int first, const affin
 	vmask varies = high > low;
 	high = pick(varies, high, splat(__builtin_inff()));
 	affine_grid grid = { s->top / (high - low), low };
-	/* Rounding wraps an infinite gain's levels to 0, and no trial can better an error that has underflowed. */
+	/* A range so small that the gain overflows gets levels of 0 in ggml, and an error of 0 that no trial beats. */
 	vfloat scale = only_if(varies, 1 / grid.gain);
 	grid.gain = only_if(grid.gain < __builtin_inff(), grid.gain);
 	g->low = low;
@@ -100,36 +103,36 @@ INLINE void start_affine(affine_group *g, const batch *b, int first, const affin
 	g->first = first;
 }
 
-/* Also leaves its levels in the batch, so that the scratch holds ordinary numbers. */
+/* Also leaves its levels in the batch, so that the first turns of fit_groups read ordinary numbers. */
 INLINE void measure_first_fit(affine_group *g, batch *b, const affine_search *s)
 {
 	affine_fit fit = g->best;
 	vfloat error = { 0 };
 	for (int i = g->first; i < g->first + s->size; i++) {
-		b->level[i] = affine_level(fit.grid, b->x[i], s->top, GUARD_NOTHING);
+		b->level[i] = affine_level(fit.grid, b->x[i], s->top, CLAMP_NOTHING);
 		error += error_of(fit.scale, fit.offset, b->level[i], b->x[i], b->weight[i], s->absolute_error);
 	}
 	g->best_error = error;
 }
 
-INLINE float spread_of(const affine_search *s, int trial)
+INLINE float span_of(const affine_search *s, int trial)
 {
 	return s->first + s->step * (float)trial + s->top;
 }
 
-INLINE void aim(affine_group *g, float spread)
+INLINE void set_trial_grid(affine_group *g, float span)
 {
-	g->trial.grid = (affine_grid){ spread / (g->high - g->best.offset), g->best.offset };
+	g->trial.grid = (affine_grid){ span / (g->high - g->best.offset), g->best.offset };
 }
 
-/* Rounding is monotonic, so the ends of the range show which guard a trial needs. The high end lands on `spread`, which
- * is top - 1 or more. A gain that is negative or infinite sends the low end at least as far. */
-INLINE level_guard guard_for(const affine_group *g, float spread, float top, bool saturates)
+/* Rounding is monotonic, so the lowest and highest elements show what clamping a trial needs. The highest lands on
+ * `span`, which is top - 1 or more. If the gain is negative or infinite, the lowest lands at least as far from 0. */
+INLINE clamping clamping_for(const affine_group *g, float span, float top, bool saturates)
 {
 	vfloat low = g->trial.grid.gain * (g->low - g->trial.grid.origin);
 	if (lane_bits(magnitude(low) < top - 1.25F) != ALL_LANES)
-		return saturates ? GUARD_SATURATING : GUARD_WRAPPING;
-	return any(low < -0.5F) ? GUARD_BOTH : spread < top + 0.49F ? GUARD_NOTHING : GUARD_TOP;
+		return saturates ? CLAMP_THEN_ROUND : ROUND_THEN_CLAMP;
+	return any(low < -0.5F) ? CLAMP_BOTH : span < top + 0.49F ? CLAMP_NOTHING : CLAMP_TOP;
 }
 
 INLINE void solve(affine_group *g)
@@ -154,20 +157,20 @@ INLINE void keep_if_better(affine_group *g)
 	g->best.grid.origin = pick(better, g->trial.grid.origin, g->best.grid.origin);
 }
 
-/* A trial is two passes, each a chain of dependent additions. So that the CPU has something to do meanwhile, one loop
- * assigns the levels of one group and measures the error of another. */
-INLINE void assign_and_measure(batch *b, affine_group *fresh, affine_group *ripe, level_guard guard, int size,
-                               float top, bool absolute)
+/* A trial is two passes, each a chain of dependent additions. So that the CPU need not wait on one chain, this loop
+ * makes the first pass of one group, which rounds and sums, and the second of another, which measures the error. */
+INLINE void round_and_measure(batch *b, affine_group *rounded, affine_group *measured, clamping needed, int size,
+                              float top, bool absolute)
 {
-	affine_grid grid = fresh->trial.grid;
-	vfloat scale = ripe->trial.scale, offset = ripe->trial.offset, error = { 0 };
+	affine_grid grid = rounded->trial.grid;
+	vfloat scale = measured->trial.scale, offset = measured->trial.offset, error = { 0 };
 	level_sums sum = { 0 };
-	ptrdiff_t i = fresh->first, j = ripe->first;
-	const int step = 1 + (guard <= GUARD_BOTH) * (HOT_UNROLL - 1); /* the rare case stays short */
+	ptrdiff_t i = rounded->first, j = measured->first;
+	const int step = 1 + (needed <= CLAMP_BOTH) * (HOT_UNROLL - 1); /* the rare case stays short */
 	for (int left = size; left; left -= step) {
 		UNROLLED
 		for (int k = 0; k < step; k++, i++, j++) {
-			vfloat x = b->x[i], l = affine_level(grid, x, top, guard), wl = b->weight[i] * l;
+			vfloat x = b->x[i], l = affine_level(grid, x, top, needed), wl = b->weight[i] * l;
 			error += error_of(scale, offset, b->level[j], b->x[j], b->weight[j], absolute);
 			b->level[i] = l;
 			sum.wl += wl;
@@ -175,86 +178,86 @@ INLINE void assign_and_measure(batch *b, affine_group *fresh, affine_group *ripe
 			sum.wlx += wl * x;
 		}
 	}
-	fresh->sum = sum;
-	ripe->trial_error = error;
+	rounded->sum = sum;
+	measured->trial_error = error;
 }
 
-/* Gives each guard a loop of its own. */
-INLINE void take_turn(batch *b, affine_group *fresh, affine_group *ripe, float spread, int size, float top,
+/* Gives each kind of clamping a loop of its own. */
+INLINE void take_turn(batch *b, affine_group *rounded, affine_group *measured, float span, int size, float top,
                       bool absolute, bool saturates)
 {
-	level_guard guard = guard_for(fresh, spread, top, saturates);
-	if (guard == GUARD_NOTHING)
-		assign_and_measure(b, fresh, ripe, GUARD_NOTHING, size, top, absolute);
-	else if (guard == GUARD_TOP)
-		assign_and_measure(b, fresh, ripe, GUARD_TOP, size, top, absolute);
-	else if (guard == GUARD_BOTH)
-		assign_and_measure(b, fresh, ripe, GUARD_BOTH, size, top, absolute);
-	else if (guard == GUARD_SATURATING)
-		assign_and_measure(b, fresh, ripe, GUARD_SATURATING, size, top, absolute);
+	clamping needed = clamping_for(rounded, span, top, saturates);
+	if (needed == CLAMP_NOTHING)
+		round_and_measure(b, rounded, measured, CLAMP_NOTHING, size, top, absolute);
+	else if (needed == CLAMP_TOP)
+		round_and_measure(b, rounded, measured, CLAMP_TOP, size, top, absolute);
+	else if (needed == CLAMP_BOTH)
+		round_and_measure(b, rounded, measured, CLAMP_BOTH, size, top, absolute);
+	else if (needed == CLAMP_THEN_ROUND)
+		round_and_measure(b, rounded, measured, CLAMP_THEN_ROUND, size, top, absolute);
 	else
-		assign_and_measure(b, fresh, ripe, GUARD_WRAPPING, size, top, absolute);
+		round_and_measure(b, rounded, measured, ROUND_THEN_CLAMP, size, top, absolute);
 }
 
 /* The elements of each lane that are searched together: few enough for the first-level cache. */
-enum { RING_DEPTH = 128 };
+enum { TOGETHER = 128 };
 
-/* The two halves of a ring of groups swap roles: one gets new levels while the other is measured. So the divisions
- * between the passes are off the critical path. */
-INLINE void fit_ring(affine_fit *fit, batch *b, int first, const affine_search *s)
+/* Fits the groups that start at `first`. Their two halves take turns: one is rounded while the other is measured. So a
+ * group's divisions, between its passes, overlap the other groups' work. */
+INLINE void fit_groups(affine_fit *fit, batch *b, int first, const affine_search *s)
 {
-	affine_group ring[RING_DEPTH / 16];
-	int count = RING_DEPTH / s->size, half = count / 2;
+	affine_group group[TOGETHER / 16];
+	int count = TOGETHER / s->size, half = count / 2;
 	for (int k = 0; k < count; k++)
-		start_affine(&ring[k], b, first + k * s->size, s);
+		start_affine(&group[k], b, first + k * s->size, s);
 	for (int k = 0; k < count; k++) {
-		aim(&ring[k], spread_of(s, 0));
-		measure_first_fit(&ring[k], b, s);
+		set_trial_grid(&group[k], span_of(s, 0));
+		measure_first_fit(&group[k], b, s);
 	}
 	/* The first groups to be measured have no trial yet, and are not `solved`. */
-	affine_group *fresh = ring, *ripe = ring + half;
+	affine_group *rounded = group, *measured = group + half;
 	for (int half_round = 1; half_round <= 2 * s->trials + 1; half_round++) {
-		float spread = spread_of(s, (half_round - 1) / 2), next = spread_of(s, half_round / 2);
+		float span = span_of(s, (half_round - 1) / 2), next = span_of(s, half_round / 2);
 		for (int k = 0; k < half; k++) {
 			if (s->absolute_error)
-				take_turn(b, fresh + k, ripe + k, spread, s->size, s->top, true, false);
+				take_turn(b, rounded + k, measured + k, span, s->size, s->top, true, false);
 			else
-				take_turn(b, fresh + k, ripe + k, spread, s->size, s->top, false, s->saturates);
-			keep_if_better(ripe + k);
-			aim(ripe + k, next);
-			solve(fresh + k);
+				take_turn(b, rounded + k, measured + k, span, s->size, s->top, false, s->saturates);
+			keep_if_better(measured + k);
+			set_trial_grid(measured + k, next);
+			solve(rounded + k);
 		}
-		affine_group *measured = ripe;
-		ripe = fresh;
-		fresh = measured;
+		affine_group *done = measured;
+		measured = rounded;
+		rounded = done;
 	}
 	for (int k = 0; k < count; k++)
-		fit[k] = ring[k].best;
+		fit[k] = group[k].best;
 }
 
 /* Fits every group of a batch. */
 OUTLINE void fit_affine(affine_fit *fit, batch *b, const affine_search *search)
 {
 	affine_search s = *search;
-	for (int first = 0; first < DEPTH; first += RING_DEPTH)
-		fit_ring(fit + first / s.size, b, first, &s);
+	for (int first = 0; first < DEPTH; first += TOGETHER)
+		fit_groups(fit + first / s.size, b, first, &s);
 }
 
 OUTLINE void code_affine_fit(vuint *code, const vfloat *x, const affine_search *s, affine_grid grid)
 {
 	if (s->saturates)
-		FILL_CODES(code, s->size, i, to_int(affine_level(grid, x[i], s->top, GUARD_SATURATING)))
+		FILL_CODES(code, s->size, i, to_int(affine_level(grid, x[i], s->top, CLAMP_THEN_ROUND)))
 	else
-		FILL_CODES(code, s->size, i, to_int(affine_level(grid, x[i], s->top, GUARD_WRAPPING)))
+		FILL_CODES(code, s->size, i, to_int(affine_level(grid, x[i], s->top, ROUND_THEN_CLAMP)))
 }
 
-/* Codes group `g` for the scale and negated offset that were stored. Where the scale became 0, the fit's codes stay. */
-OUTLINE void code_affine(batch *b, const affine_search *s, int g, const affine_fit *fit, vfloat scale, vfloat depth)
+/* Codes group `g` for the scale and min that were stored. Where the scale became 0, the fit's codes stay. */
+OUTLINE void code_affine(batch *b, const affine_search *s, int g, const affine_fit *fit, vfloat scale, vfloat min)
 {
 	int size = s->size, top = (int)s->top;
 	const vfloat *x = b->x + g * size;
 	vuint *code = b->code + g * size / 4, fitted[32 / 4];
-	FILL_CODES(code, size, i, code_between((x[i] + depth) / scale, 0, top))
+	FILL_CODES(code, size, i, code_between((x[i] + min) / scale, 0, top))
 	if (any(scale == 0)) {
 		code_affine_fit(fitted, x, s, fit->grid);
 		mix_codes(code, fitted, size, scale == 0);

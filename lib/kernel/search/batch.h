@@ -1,4 +1,5 @@
-/* Turns rows into batches with a block in each lane, and encoded batches back into blocks. */
+/* Turns rows into batches with a block in each lane, and encoded batches back into blocks. A level is the integer that
+ * a scale multiplies, and a code is a level as stored, counted from 0. */
 #ifndef CK_KERNEL_SEARCH_BATCH_H
 #define CK_KERNEL_SEARCH_BATCH_H
 

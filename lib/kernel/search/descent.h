@@ -1,4 +1,5 @@
-/* Fits x = scale * level by moving one level at a time, for as long as that lessens the error. */
+/* Fits x = scale * level by moving one level at a time, for as long as that lessens the error. A sweep offers each
+ * element of a group one move. */
 #ifndef CK_KERNEL_SEARCH_DESCENT_H
 #define CK_KERNEL_SEARCH_DESCENT_H
 
@@ -10,7 +11,7 @@ enum { MAX_SWEEPS = 5 };
 /* Levels are either signed, from -top - 1 to top, or a block's multipliers, which are bytes up to top. */
 typedef enum level_kind { SIGNED_LEVELS, MULTIPLIERS } level_kind;
 
-/* Returns the lanes in which the level moved. */
+/* One step of the inner loop of ggml's make_q3_quants or make_qp_quants. Returns the lanes in which the level moved. */
 INLINE vmask move_level(moments *sum, vfloat *level, vfloat x, vfloat w, float top, level_kind kind)
 {
 	vfloat wx = w * x, old = *level;
@@ -43,7 +44,8 @@ INLINE vfloat multiplier_error(const vfloat *x, const vfloat *w, int count, floa
 	return error;
 }
 
-/* Expresses the scales `x` of a block's groups as multiples of one unit, which it returns. */
+/* Matches ggml's make_qp_quants: expresses the scales `x` of a block's groups as multiples of one unit, which it
+ * returns. */
 OUTLINE vfloat fit_multipliers(vint *multiplier, const vfloat *x, const vfloat *w, int count, float top)
 {
 	vfloat peak = peak_of(x, count), gain = top / peak, level[MAX_GROUPS];

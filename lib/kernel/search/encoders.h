@@ -1,4 +1,4 @@
-/* The searching encoders, as kernels. */
+/* Puts the encoders of this folder into the table of kernels. */
 #ifndef CK_KERNEL_SEARCH_ENCODERS_H
 #define CK_KERNEL_SEARCH_ENCODERS_H
 

@@ -44,7 +44,7 @@ INLINE void transpose(vfloat tile[LANES]);
 #define ALL_LANES ((1U << LANES) - 1)
 #define ROUNDING_BIAS 0x1.8p23F /* adding it leaves the nearest integer in the low bits */
 
-/* A block whose values are all smaller counts as zeros. */
+/* ggml's GROUP_MAX_EPS: a group whose values are all smaller counts as zeros. */
 #define NEGLIGIBLE 1e-15F
 
 INLINE vfloat splat(float value)
@@ -105,7 +105,7 @@ INLINE vfloat at_least_zero(vfloat value)
 	return (vfloat)int_max((vint)value, splat_int(0));
 }
 
-/* The formats' rounding, for any value: beyond 2^22 it wraps, and NaN gives 0. */
+/* ggml's nearest_int, less `base`, for any value: beyond 2^22 it wraps, and NaN gives 0. */
 INLINE vint nearest_above(vfloat value, int base)
 {
 	return ((vint)(value + ROUNDING_BIAS) & 0x7fffff) - splat_int(0x400000 + base);

@@ -1,7 +1,9 @@
-/* The descent of q3_k without importance: groups of 16, levels from -4 to 3, weighted by the squares.
+/* Matches ggml's make_q3_quants, which serves q3_k without importance: groups of 16, levels from -4 to 3, weighted by
+ * the squares. It sweeps over a group up to five times, offering each element another level.
  *
- * Most groups never move, and the rest move a level or two. So a cheap test finds the elements that might move, and
- * only those get the exact arithmetic, in the order that whole sweeps would reach them. */
+ * Most groups never move, and the rest move a level or two. So a cheap test proves most elements at rest: the level on
+ * offer is the one they have. The others, the restless, get the exact arithmetic, in the order that whole sweeps would
+ * reach them. */
 #ifndef CK_KERNEL_SEARCH_Q3_DESCENT_H
 #define CK_KERNEL_SEARCH_Q3_DESCENT_H
 
@@ -27,7 +29,7 @@ INLINE rest_test rest_test_for(moments sum)
 		            0.9995F * sum.wlx - 1e-33F };
 }
 
-/* Below the test's bound, the element stays. */
+/* If this is below the test's bound, the element is at rest. */
 INLINE vfloat unrest(const rest_test *test, vfloat x, vfloat level, vfloat wxl)
 {
 	return magnitude(greater(lesser(x * test->wll, test->high), test->low) - level * test->wlx) + wxl;
@@ -71,7 +73,7 @@ INLINE unsigned restless_lanes(const q3_fit *fit, const vfloat *level, const vfl
 	return lane_bits((fit->gain > 0) & ~(worst < test.bound));
 }
 
-/* A group that might move, taken out of its lane: here a vector holds consecutive elements. */
+/* A walker is a group with a restless element, taken out of its lane: here a vector holds consecutive elements. */
 typedef struct walker {
 	vfloat level[Q3_SIZE / LANES];
 	const float *x;
@@ -89,8 +91,8 @@ typedef struct move_list {
 	walker *walker[Q3_GROUPS * LANES];
 } move_list;
 
-/* Takes a walker to its next element that might move, and lists it if there is one. This has no branch, because nothing
- * could predict it. */
+/* Advances a walker to its next restless element, and lists the move if there is one. The list grows without a
+ * branch, which would be unpredictable. */
 INLINE void walk(move_list *moves, int *count, walker *w, float wlx, float wll)
 {
 	rest_test test = rest_test_for((moments){ splat(wlx), splat(wll) });

@@ -1,4 +1,5 @@
-/* Fits x = scale * level, with levels from -reach to reach - 1. The group's extreme value takes the negative end. */
+/* Fits x = scale * level, with levels from -reach to reach - 1. Matches ggml's make_qx_quants. The group's extreme
+ * value, the one of the greatest magnitude, takes the negative end. */
 #ifndef CK_KERNEL_SEARCH_SYMMETRIC_H
 #define CK_KERNEL_SEARCH_SYMMETRIC_H
 
@@ -28,7 +29,7 @@ INLINE vfloat with_gain_sign(vfloat value, vfloat extreme)
 	return (vfloat)((vint)value ^ (~(vint)extreme & INT32_MIN));
 }
 
-INLINE void aim_trials(vfloat *gain, int first, int last, float reach, vfloat peak)
+INLINE void set_gains(vfloat *gain, int first, int last, float reach, vfloat peak)
 {
 	UNROLLED
 	for (int t = first; t <= last; t++)
@@ -43,7 +44,8 @@ INLINE void take_element(symmetric_group *g, int i, vfloat x, vfloat extreme, fl
 	g->cap[i] = pick(side < 0, splat(reach), splat(reach - 1));
 }
 
-/* Adds an element to one trial's moments, and sets its pair for the next nine, over which it moves under one level. */
+/* Adds an element to one trial's moments, and sets its pair of levels for the next nine trials, over which it moves
+ * by less than one level. */
 INLINE void set_pair(moments *sum, symmetric_group *g, int i, vfloat gain, bool may_pass_cap)
 {
 	level_pair *pair = &g->pair[i];
@@ -59,7 +61,7 @@ INLINE void set_pair(moments *sum, symmetric_group *g, int i, vfloat gain, bool 
 	sum->wll += pair->under.wll;
 }
 
-/* The divisions of aiming are dealt out between the sums, which hide them. */
+/* The divisions that set the gains are placed between the sums, so that the two overlap. */
 INLINE void run_trials(symmetric_trials *trials, const vfloat *x, const vfloat *w, int size, float reach,
                        vfloat extreme)
 {
@@ -68,25 +70,26 @@ INLINE void run_trials(symmetric_trials *trials, const vfloat *x, const vfloat *
 	symmetric_group g;
 	g.w = w;
 	g.size = size;
-	aim_trials(gain, -9, -5, reach, peak);
+	set_gains(gain, -9, -5, reach, peak);
 	for (int i = 0; i < size; i++) {
 		take_element(&g, i, x[i], extreme, reach);
 		set_pair(&narrowest, &g, i, gain[-9], false);
 	}
 	sum[-9] = narrowest;
-	aim_trials(gain, -4, 0, reach, peak);
+	set_gains(gain, -4, 0, reach, peak);
 	sum_trials(sum - 8, gain - 8, 4, g.pair, size);
-	aim_trials(gain, 1, 4, reach, peak);
+	set_gains(gain, 1, 4, reach, peak);
 	sum_trials(sum - 4, gain - 4, 4, g.pair, size);
 	for (int i = 0; i < size; i++)
 		set_pair(&middle, &g, i, gain[0], true);
 	sum[0] = middle;
-	aim_trials(gain, 5, 9, reach, peak);
+	set_gains(gain, 5, 9, reach, peak);
 	sum_trials(sum + 1, gain + 1, 4, g.pair, size);
 	sum_trials(sum + 5, gain + 5, 5, g.pair, size);
 }
 
-/* Trial 0 opens each contest, and the others follow in order. That is a long chain, so a few groups go side by side. */
+/* As in ggml, trial 0 comes first and the others follow in order. Each comparison waits for the one before, so a few
+ * groups go side by side. */
 INLINE void judge_trials(vfloat *scale, vfloat *gain, const symmetric_trials *trials, const vfloat *extreme, int count)
 {
 	best_trial best[JUDGED_TOGETHER];

@@ -10,7 +10,7 @@ typedef struct moments {
 } moments;
 
 typedef struct best_trial {
-	vfloat scale, merit;
+	vfloat scale, merit; /* the merit is what it takes off the error */
 } best_trial;
 
 INLINE best_trial first_trial(moments m, vmask solved)
@@ -19,7 +19,7 @@ INLINE best_trial first_trial(moments m, vmask solved)
 	return (best_trial){ scale, scale * m.wlx };
 }
 
-/* Returns the lanes in which `m` took the lead. */
+/* Returns the lanes in which `m` is the best so far. */
 INLINE vmask keep_better_trial(best_trial *c, moments m)
 {
 	vmask better = (m.wll > 0) & (m.wlx * m.wlx > c->merit * m.wll);
@@ -29,7 +29,8 @@ INLINE vmask keep_better_trial(best_trial *c, moments m)
 	return better;
 }
 
-/* Over trials whose gains are close, an element has only two levels to choose from. Their terms are worked out once. */
+/* Over trials whose gains are close, an element can only land on one of two neighbouring levels. So the terms that
+ * each would add to the moments are worked out once, and a trial picks by comparing gain * x with the midpoint. */
 typedef struct level_pair {
 	vfloat x, midpoint;
 	moments under, over;
@@ -37,7 +38,7 @@ typedef struct level_pair {
 
 enum { MAX_WAYS = 5 };
 
-/* Takes the moments of `ways` trials side by side. The loops have a fixed bound, or clang unrolls them badly. */
+/* Sums the moments of `ways` trials in one pass. The loops have a fixed bound, or clang unrolls them badly. */
 INLINE void sum_trials(moments *out, const vfloat *gain, int ways, const level_pair *pairs, int size)
 {
 	moments sum[MAX_WAYS] = { 0 };

@@ -41,14 +41,14 @@ static void weigh_by_magnitude_and_group(batch *b)
 	}
 }
 
-/* Scales the importance of large elements up. `power` says what counts as large. */
+/* Multiplies importance by sqrt(power + x^2), as ggml does, so that large elements count for more. */
 OUTLINE void weigh_by_importance(batch *b, int first, int count, vfloat power)
 {
 	for (int i = first; i < first + count; i++)
 		b->weight[i] *= square_root(power + b->x[i] * b->x[i]);
 }
 
-/* The same for a large block, by a multiple of its mean square. Also adds up each group's weights. */
+/* The same for a large block, whose `power` is a multiple of its mean square. Also adds up each group's weights. */
 OUTLINE void weigh_block(batch *b, float multiple, int size, vfloat *group_weight)
 {
 	weigh_by_importance(b, 0, DEPTH, multiple * sum_of_squares(b->x, DEPTH) / (float)DEPTH);

@@ -41,7 +41,7 @@ INLINE vint int_max(vint a, vint b)
 
 INLINE vfloat round_even(vfloat value)
 {
-	return value + ROUNDING_BIAS - ROUNDING_BIAS;
+	return _mm512_roundscale_ps(value, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
 }
 
 INLINE vfloat square_root(vfloat value)
