@@ -65,6 +65,8 @@ int add_pattern_file(type_flags *flags, const char *path, ck_error *err)
 	int status = ck_read_text_file(path, MAX_FILE_BYTES, &text, err);
 	if (status == 0 && strlen(ck_buffer_text(&text)) != text.size)
 		status = ck_fail(err, "%s: is not text, with a list of REGEX=TYPE", path);
+	if (status == 0 && !text.size)
+		cli_warn("%s: is empty", path);
 	if (status == 0 && text.size && add_words(flags, text.data, err) < 0)
 		status = ck_context(err, "%s", path);
 	ck_buffer_free(&text);

@@ -89,6 +89,8 @@ type_of() {
 	fails "plan:3: 'bias f16' is not GLOB=TYPE" ck-cast --rule-file plan f32 "$CAST/plain.pt"
 	printf '#\r\nwieght=f16\r\n' >plan
 	fails "plan:2: 'wieght' matches no tensor" ck-cast --rule-file plan f32 "$CAST/plain.pt"
+	: >plan
+	fails "plan: is empty" ck-cast --rule-file plan f32 "$CAST/plain.pt"
 	fails "is not text" ck-cast --rule-file "$CAST/plain.pt" f32 "$CAST/plain.pt"
 	fails "absent" ck-cast --rule-file absent f32 "$CAST/plain.pt"
 }

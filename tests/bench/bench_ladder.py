@@ -53,7 +53,7 @@ def rows():
     sample, imatrix = DATA / "ladder-sample.gguf", DATA / "ladder-imatrix.gguf"
     write_sample(model, sample)
     write_importances(sample, imatrix)
-    llama_quantize(f"--dry-run {sample} q8_0", OUT)  # waits for the tables
+    llama_quantize(f"--dry-run {sample} iq2_xs", OUT)  # builds the tables
     quantizing = sum(time_sample(sample, imatrix, recipe) for recipe in LADDER) * SHARE / len(CPUS)
 
     step = f"ck-hf {hf_inputs.llama()} | ck-cast --imatrix {imatrix} $type | ck-pack-gguf -o {OUT}/$type.gguf"

@@ -6,6 +6,7 @@ import ctypes
 import functools
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -49,9 +50,10 @@ def run_forked(main, words, folder):
 
 def serve():
     main = ctypes.CDLL(str(PEERS / "build/bin/libllama-quantize-impl.so"))["_Z14llama_quantizeiPPc"]
-    for name in "iq1_s", "iq2_xxs", "iq2_xs", "iq2_s", "iq3_xxs", "iq3_s":
-        ggml().ggml_quantize_init(ggml_type(name))
     for line in sys.stdin:
+        if re.search("iq[123]", line, re.IGNORECASE):
+            for name in "iq1_s", "iq2_xxs", "iq2_xs", "iq2_s", "iq3_xxs", "iq3_s":
+                ggml().ggml_quantize_init(ggml_type(name))  # does nothing the second time
         print(json.dumps(run_forked(main, *json.loads(line))), flush=True)
 
 

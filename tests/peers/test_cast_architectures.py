@@ -71,6 +71,7 @@ def llama_types(architecture, file_type, tensors):
 @pytest.mark.parametrize("recipe", ["q3_k_m", "mxfp4_moe"])
 def test_every_architecture(tmp_path, recipe):
     names, architectures = tensor_names(), table_in_source("LLM_ARCH_NAMES")
+    architectures.remove("gptj")  # llama.cpp has its name, but no model
     assert len(names) > 500
     assert len(architectures) > 150
     context = POINTER(call(ggml(), "ggml_init", POINTER, ContextSettings(1 << 22, None, True)))

@@ -94,8 +94,8 @@ int rules_read(rule_list *list, const char *path, ck_error *err)
 	int status = ck_read_text_file(path, MAX_FILE_BYTES, &text, err);
 	if (status == 0 && strlen(ck_buffer_text(&text)) != text.size)
 		status = ck_fail(err, "%s: is not text, with one GLOB=TYPE a line", path);
-	if (status == 0 && text.size)
-		status = parse_lines(list, path, text.data, err);
+	if (status == 0) /* an empty file is what a failed command leaves behind its > */
+		status = text.size ? parse_lines(list, path, text.data, err) : ck_fail(err, "%s: is empty", path);
 	ck_buffer_free(&text);
 	cli_depends_on(path);
 	return status;
