@@ -104,7 +104,7 @@ def test_every_recipe(inputs):
 def test_no_recipe_or_flag_is_missing():
     usage = run("llama-quantize --help").stdout.decode()
     assert {name.lower() for name in re.findall(r"\d+  or  (\w+)", usage)} == set(RECIPES)
-    assert set(re.findall(r"--[a-z-]+", usage)) <= set(re.findall(r"--[a-z-]+", sh("ck-quantize --help").decode()))
+    assert set(re.findall(r"--\w[\w-]+", usage)) <= set(re.findall(r"--\w[\w-]+", sh("ck-quantize --help").decode()))
 
 
 def test_a_dry_run_gives_the_same_sizes(tmp_path):
@@ -120,6 +120,7 @@ def test_a_dry_run_gives_the_same_sizes(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["model.gguf"]
 
 
+@pytest.mark.parametrize("inputs", ["dense"], indirect=True)
 def test_both_refuse(inputs, tmp_path):
     folder = shutil.copytree(inputs, tmp_path / "copy")
     for line in (

@@ -7,6 +7,9 @@
 
 #define SPECIAL "*?[]\\"
 
+/* About how many joined names are searched for a text in the time that one is matched against a glob. */
+enum { JOINED_SPEEDUP = 32 };
+
 typedef struct text {
 	const char *start;
 	size_t size;
@@ -39,6 +42,23 @@ static int compare_ends(const void *a, const void *b)
 	return compare(((const indexed_name *)a)->name, ((const indexed_name *)b)->name, SIZE_MAX, true);
 }
 
+/* Moves the names end to end, in the order of `by_start`, so that one search for a text covers a range of them. */
+static int join_names(name_index *index, ck_arena *arena, ck_error *err)
+{
+	size_t size = 0;
+	for (size_t i = 0; i < index->count; i++)
+		size += index->by_start[i].name.size + 1;
+	char *next = ck_alloc(arena, size, 1, err);
+	if (!next)
+		return -1;
+	for (size_t i = 0; i < index->count; i++) {
+		text *name = &index->by_start[i].name;
+		name->start = memcpy(next, name->start, name->size + 1);
+		next += name->size + 1;
+	}
+	return 0;
+}
+
 int name_index_build(name_index *index, const ck_model *model, ck_arena *arena, ck_error *err)
 {
 	size_t count = index->count = ck_model_count(model);
@@ -52,7 +72,7 @@ int name_index_build(name_index *index, const ck_model *model, ck_arena *arena, 
 	}
 	qsort(index->by_start, count, sizeof *index->by_start, compare_starts);
 	qsort(index->by_end, count, sizeof *index->by_end, compare_ends);
-	return 0;
+	return join_names(index, arena, err);
 }
 
 /* How many names sort before those that start (or end) with `affix`; with `inclusive`, those count too. */
@@ -84,6 +104,18 @@ static text longest_literal(const char *glob)
 	}
 }
 
+/* The first name in a range of `by_start` that holds the text, or `end`. */
+static const indexed_name *next_holding(const indexed_name *at, const indexed_name *end, text literal)
+{
+	size_t size = (size_t)(end[-1].name.start - at->name.start) + end[-1].name.size;
+	const char *hit = memmem(at->name.start, size, literal.start, literal.size);
+	if (!hit)
+		return end;
+	while (at->name.start + at->name.size < hit)
+		at++;
+	return at;
+}
+
 size_t name_index_search(name_index *index, const char *glob)
 {
 	text prefix = { glob, strcspn(glob, SPECIAL) }, suffix = { glob + strlen(glob), 0 };
@@ -92,15 +124,18 @@ size_t name_index_search(name_index *index, const char *glob)
 	const indexed_name *first = index->by_start + count_before(index, prefix, false, false);
 	const indexed_name *end = index->by_start + count_before(index, prefix, false, true);
 	size_t before = count_before(index, suffix, true, false), through = count_before(index, suffix, true, true);
-	if (through - before < (size_t)(end - first)) {
+	bool by_end = through - before < (size_t)(end - first) / JOINED_SPEEDUP;
+	if (by_end) {
 		first = index->by_end + before;
 		end = index->by_end + through;
 	}
 	text literal = longest_literal(glob);
 	size_t found = 0;
-	for (const indexed_name *at = first; at < end; at++)
-		if (memmem(at->name.start, at->name.size, literal.start, literal.size) &&
-		    cli_matches(glob, at->name.start))
+	for (const indexed_name *at = first; at < end; at++) {
+		if (!by_end && (at = next_holding(at, end, literal)) == end)
+			break;
+		if (cli_matches(glob, at->name.start))
 			index->found[found++] = at->index;
+	}
 	return found;
 }
