@@ -103,6 +103,38 @@ static const ck_tensor *product(hf_job *job, const ck_tensor *in, const hf_value
 	return job->failed ? NULL : hf_checked(job, ck_op_borrow(job->model, CK_F32, 1, length, values, job->err));
 }
 
+typedef struct diagonal {
+	uint64_t blocks, rows, columns;
+} diagonal;
+
+static void clear_off_diagonal(void *context, uint64_t first, size_t count, float *values)
+{
+	const diagonal *size = context;
+	for (size_t i = 0; i < count; i++) {
+		uint64_t run = (first + i) / size->columns;
+		if (run % size->blocks != run / size->blocks / size->rows % size->blocks)
+			values[i] = 0;
+	}
+}
+
+static const ck_tensor *block_diagonal(hf_job *job, const ck_tensor *in, const hf_value *argument)
+{
+	const ck_tensor *copies[64];
+	const uint64_t *shape = ck_tensor_shape(in), blocks = hf_as_whole(job, *argument);
+	diagonal *size = hf_alloc(job, 1, sizeof *size);
+	if (!size || ck_tensor_rank(in) != 3 || !blocks || blocks > CK_COUNT(copies)) {
+		hf_fault(job, "block_diagonal joins from 1 to %zu matrices of a stack", CK_COUNT(copies));
+		return NULL;
+	}
+	*size = (diagonal){ blocks, shape[1], shape[2] };
+	copies[0] = hf_checked(
+		job, ck_op_reshape(job->model, in, 2, (uint64_t[]){ shape[0] * shape[1], shape[2] }, job->err));
+	for (size_t i = 1; i < blocks; i++)
+		copies[i] = copies[0];
+	in = hf_concat(job, copies, blocks, 1);
+	return job->failed ? NULL : hf_checked(job, ck_op_map(job->model, in, clear_off_diagonal, size, job->err));
+}
+
 static const hf_transform transforms[] = {
 	{ .name = "f32", .forward = to_f32 },
 	{ .name = "f16", .forward = to_f16, .sets_dtype = true },
@@ -113,6 +145,7 @@ static const hf_transform transforms[] = {
 	{ .name = "multiply", .takes_argument = true, .forward = multiply, .backward = divide },
 	{ .name = "divide", .takes_argument = true, .forward = divide, .backward = multiply },
 	{ .name = "negated_exp", .forward = negated_exp, .backward = log_of_negated },
+	{ .name = "block_diagonal", .takes_argument = true, .forward = block_diagonal, .one_way = true },
 	{ .name = "product", .forward = product, .one_way = true },
 };
 
