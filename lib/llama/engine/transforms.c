@@ -28,24 +28,43 @@ static const ck_tensor *to_f16(hf_job *job, const ck_tensor *in, const hf_value 
 	return cast(job, in, CK_F16);
 }
 
-/* `change` gets the argument as a float, which is how torch applies a Python number to an f32 tensor. */
+/* One number for the whole tensor, or one for each of its rows. They are floats, which is how torch applies a Python
+ * number to an f32 tensor. */
+typedef struct operands {
+	uint64_t run; /* the elements that each serves */
+	float values[];
+} operands;
+
 static const ck_tensor *map(hf_job *job, const ck_tensor *in, ck_map_fn *change, const hf_value *argument, float unit)
 {
-	float *operand = hf_alloc(job, 1, sizeof *operand);
-	if (operand && (*operand = (float)hf_as_number(job, *argument)) == unit)
-		return job->failed ? NULL : in;
-	return job->failed ? NULL : hf_checked(job, ck_op_map(job->model, in, change, operand, job->err));
+	bool by_row = argument->kind == HF_LIST, changes = false;
+	size_t count = by_row ? argument->count : 1;
+	operands *given = hf_spend(job, count / 4) ? hf_alloc(job, 1, sizeof *given + count * sizeof(float)) : NULL;
+	if (!given)
+		return NULL;
+	if (by_row && count != ck_tensor_rows(in))
+		hf_reject(job, *argument, "a number, or one for each row");
+	for (size_t i = 0; i < count && !job->failed; i++) {
+		given->values[i] = (float)hf_as_number(job, by_row ? argument->items[i] : *argument);
+		changes |= given->values[i] != unit;
+	}
+	given->run = by_row ? ck_tensor_row_length(in) : UINT64_MAX;
+	return job->failed ? NULL : changes ? hf_checked(job, ck_op_map(job->model, in, change, given, job->err)) : in;
 }
 
 /* Defines a transform of each value, x, by the argument, a. With an argument of `unit` the tensor is left as it is. */
 #define ELEMENTWISE(name, formula, unit)                                                                               \
 	static void name##_values(void *context, uint64_t first, size_t count, float *values)                          \
 	{                                                                                                              \
-		const float a = *(const float *)context;                                                               \
-		(void)first, (void)a;                                                                                  \
-		for (size_t i = 0; i < count; i++) {                                                                   \
-			const float x = values[i];                                                                     \
-			values[i] = (formula);                                                                         \
+		const operands *given = context;                                                                       \
+		for (size_t i = 0; i < count;) {                                                                       \
+			const float a = given->values[(first + i) / given->run];                                       \
+			(void)a;                                                                                       \
+			for (size_t end = i + ck_min(count - i, given->run - (first + i) % given->run); i < end;       \
+			     i++) {                                                                                    \
+				const float x = values[i];                                                             \
+				values[i] = (formula);                                                                 \
+			}                                                                                              \
 		}                                                                                                      \
 	}                                                                                                              \
 	static const ck_tensor *name(hf_job *job, const ck_tensor *in, const hf_value *argument)                       \
