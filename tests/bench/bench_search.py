@@ -59,8 +59,8 @@ def best_rows(weights):
             ours,
             "ck's default",
             default,
-            remark=f"{speed:.0f} M weights/s; error {ratios[0]:.3f} of the default's, {ratios[1]:.3f} without importance;"
-            f" ≥ 20 M/s and ≤ {goal}: {verdict}",
+            remark=f"{speed:.0f} M weights/s; error {ratios[0]:.3f} of the default's,"
+            f" {ratios[1]:.3f} without importance; ≥ 20 M/s and ≤ {goal}: {verdict}",
         )
 
 

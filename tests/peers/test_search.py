@@ -1,4 +1,4 @@
-"""The searching encoders write ggml's bytes, and the longer search betters them, on every instruction set that this CPU has."""
+"""The searching encoders write ggml's bytes, and the longer search betters them, on every instruction set."""
 
 import numpy as np
 import pytest
@@ -46,7 +46,9 @@ def check_best(name, rows, importance):
     """Returns the error over ggml's, once every instruction set has agreed and no block has got worse."""
     first, *others = (quantizer(table, name, rows, importance, best=True)().tobytes() for table in tables().values())
     assert all(other == first for other in others)
-    ours, theirs = (block_errors(name, data, rows, importance) for data in (first, ggml_quantize(name, rows, importance)))
+    ours, theirs = (
+        block_errors(name, data, rows, importance) for data in (first, ggml_quantize(name, rows, importance))
+    )
     assert (ours <= theirs * (1 + 1e-12)).all()  # the sums are in another order than ck's
     return ours.sum() / theirs.sum() if theirs.any() else 1
 

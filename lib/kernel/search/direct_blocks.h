@@ -78,7 +78,7 @@ static void encode_q1_0(batch *b)
 			UNROLLED
 			for (int i = 0; i < 8; i++) {
 				sum += magnitude(x[first + i]);
-				signs |= (x[first + i] >= 0) & 1 << i;
+				signs |= (x[first + i] >= 0) & splat_int(1 << i);
 			}
 			put_bits(word, AT(q1_0, signs), first, signs);
 		}
