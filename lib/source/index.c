@@ -9,6 +9,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "codec/json.h"
+#include "format/formats.h"
 #include "source/detect.h"
 
 enum { MAX_INDEX_BYTES = 100 * 1000 * 1000 };
@@ -192,7 +193,10 @@ static int load_shards(ck_source *source, shard_index *index, ck_error *err)
 		/* Detection refuses another index, which could lead back to this one. */
 		if (!path || !ck_detect_file(path, err) || ck_source_file(source, path, err) < 0)
 			return -1;
-		one->manifest = ck_source_at(source, ck_source_count(source) - 1)->manifest;
+		const ck_loaded *loaded = ck_source_at(source, ck_source_count(source) - 1);
+		one->manifest = loaded->manifest;
+		if (loaded->format != &ck_format_safetensors)
+			continue;
 		/* The model gets one map of all names, so the next shard can have this one's memory. */
 		ck_map_free(&one->manifest->names);
 		one->manifest->indexed = false;

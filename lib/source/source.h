@@ -13,7 +13,7 @@ typedef struct ck_source {
 typedef struct ck_loaded {
 	const char *name;
 	const ck_format *format;
-	ck_manifest *manifest; /* indexed */
+	ck_manifest *manifest; /* indexed, unless it is a safetensors shard that an index lists */
 } ck_loaded;
 
 /* Loads `paths` and merges them into `into`. */
