@@ -99,7 +99,7 @@ DEPTHS = {
         "layers": 7,
         "settings": {"logit_scale": 1.0} | {f"adapters.{k}": v for k, v in ADAPTERS.items()},
     },
-    "inkling2_loop": {"layers": 8, "settings": INKLING | LOOP},
+    "inkling2_loop": {"layers": 8, "experts": 4, "settings": INKLING | LOOP},
 }
 
 
@@ -119,7 +119,7 @@ def test_projector(tmp_path, recipe):
     assert_same_file(tmp_path, "model.gguf", recipe)
 
 
-@pytest.mark.parametrize("files", ["a.gguf b.gguf", "a.gguf b.dat c.gguf", "b.dat a.gguf", "b.dat b.dat"])
+@pytest.mark.parametrize("files", ["a.gguf c.gguf", "a.gguf b.dat c.gguf", "b.dat a.gguf", "b.dat b.dat"])
 def test_merging_as_llama_imatrix_does(tmp_path, files):
     shapes = write_model(tmp_path / "model.gguf", layers=2, experts=3)
     write_imatrix_gguf(tmp_path / "a.gguf", importance(shapes))
