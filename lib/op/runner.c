@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "os/limits.h"
+#include "os/pages.h"
 
 enum {
 	PIECES_PER_THREAD = 3,
@@ -16,6 +17,8 @@ enum {
 	 * them out of every pipe before the file is checked for changes. */
 	COPIED_TAIL = 16 << 20,
 	PIECES_BETWEEN_HIRES = 32,
+	WORTH_HUGE_PAGES = 16 << 20,
+	SMALLEST_KEPT = 32 << 10,
 };
 
 typedef struct piece {
@@ -24,7 +27,9 @@ typedef struct piece {
 	bool passed, ready, failed;
 	uint32_t crc;
 	void *data;
-	struct memory *memory;
+	struct memory *memory; /* NULL if it is passed, or `data` is from the runner's pages */
+	uint64_t pages_end;
+	void *pages_ahead;
 	ck_error error;
 } piece;
 
@@ -48,6 +53,7 @@ typedef struct runner {
 	size_t ring_size;
 	uint64_t claimed, delivered;
 	memory *spare;
+	ck_pages pages;
 	bool delivering, failed;
 	ck_error *err;
 	pthread_t *helpers;
@@ -124,24 +130,37 @@ static piece *claim(runner *run)
 		run->next_offset = 0;
 		skip_absent(run);
 	}
+	next->memory = NULL;
+	next->pages_ahead = NULL;
 	if (next->passed)
 		return next;
-	next->memory = run->spare;
-	run->spare = run->spare->next;
-	if ((!blob->ops->send || !run->consumer->pass) && run->unclaimed_bytes &&
-	    run->computed++ % PIECES_BETWEEN_HIRES == 0)
+	const bool computes = !blob->ops->send || !run->consumer->pass;
+	next->data = computes && next->size > SMALLEST_KEPT
+	                     ? ck_pages_take(&run->pages, next->size, &next->pages_end, &next->pages_ahead)
+	                     : NULL;
+	if (!next->data) {
+		next->memory = run->spare;
+		run->spare = run->spare->next;
+	}
+	if (!run->helper_count)
+		next->pages_ahead = NULL;
+	if (computes && run->unclaimed_bytes && run->computed++ % PIECES_BETWEEN_HIRES == 0)
 		hire(run);
 	return next;
 }
 
 static void compute(runner *run, piece *work, ck_scratch *scratch)
 {
-	work->memory->scratch.depth = 0;
-	work->data = ck_scratch_take(&work->memory->scratch, work->size, &work->error);
+	if (work->memory) {
+		work->memory->scratch.depth = 0;
+		work->data = ck_scratch_take(&work->memory->scratch, work->size, &work->error);
+	}
 	work->failed = !work->data || ck_blob_read(run->blobs[work->index], work->offset, work->size, work->data,
 	                                           scratch, &work->error) < 0;
 	if (!work->failed && run->consumer->wants_crc)
 		work->crc = ck_crc(CK_CRC32, 0, work->data, work->size);
+	if (work->pages_ahead)
+		ck_pages_prepare(work->pages_ahead);
 }
 
 static int hand_over(runner *run, const piece *done, ck_error *err)
@@ -151,7 +170,11 @@ static int hand_over(runner *run, const piece *done, ck_error *err)
 		return -1;
 	if (done->passed)
 		return to->pass(to->context, done->index, done->offset, done->size, err);
-	return to->take(to->context, done->index, done->offset, done->data, done->size, done->crc, err);
+	if (done->memory)
+		return to->take(to->context, done->index, done->offset, done->data, done->size, done->crc, err);
+	int status = to->keep(to->context, done->index, done->offset, done->data, done->size, done->crc, err);
+	ck_pages_drop(&run->pages, done->pages_end);
+	return status;
 }
 
 static int deliver(runner *run, const piece *done, ck_error *err)
@@ -182,7 +205,7 @@ static void deliver_oldest(runner *run, piece *oldest)
 	if (status < 0)
 		ck_scope_cancel(run->model->scope);
 	pthread_mutex_lock(&run->lock);
-	if (!oldest->passed) {
+	if (oldest->memory) {
 		oldest->memory->next = run->spare;
 		run->spare = oldest->memory;
 	}
@@ -261,6 +284,8 @@ int ck_run(ck_model *model, ck_blob *const *blobs, size_t count, const ck_consum
 	run.unclaimed_bytes = run.total;
 	run.helper_limit = threads - 1;
 	run.ring_size = threads * PIECES_PER_THREAD;
+	if (consumer->keep && run.total >= WORTH_HUGE_PAGES)
+		ck_pages_open(&run.pages, run.ring_size * CK_PIECE_BYTES);
 	run.ring = calloc(run.ring_size, sizeof *run.ring);
 	run.helpers = calloc(threads, sizeof *run.helpers);
 	memory *buffers = calloc(run.ring_size, sizeof *buffers);
@@ -268,6 +293,7 @@ int ck_run(ck_model *model, ck_blob *const *blobs, size_t count, const ck_consum
 		work_with_helpers(&run, buffers);
 	else
 		run.failed = ck_fail_memory(err) < 0;
+	ck_pages_close(&run.pages);
 	free(buffers);
 	free(run.helpers);
 	free(run.ring);

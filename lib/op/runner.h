@@ -15,6 +15,9 @@ typedef struct ck_consumer {
 	int (*end)(void *context, size_t index, ck_error *err);
 	bool wants_crc;
 	void *context;
+	/* In place of `take`, for bytes whose memory will never be written again. */
+	int (*keep)(void *context, size_t index, uint64_t offset, const void *data, size_t size, uint32_t crc,
+	            ck_error *err);
 } ck_consumer;
 
 /* Each tensor's data, to be read in whole blocks. */

@@ -36,19 +36,32 @@ static int frame(output *out, size_t index, uint64_t offset, uint64_t *size, ck_
 	return out->writer->frame ? out->writer->frame(&out->packer, index, offset, size, err) : 0;
 }
 
-static int take(void *context, size_t index, uint64_t offset, const void *data, size_t size, uint32_t crc,
-                ck_error *err)
+typedef int put_fn(ck_sink *sink, const void *data, size_t size, ck_error *err);
+
+static int put_framed(put_fn *put, output *out, size_t index, uint64_t offset, const void *data, size_t size,
+                      uint32_t crc, ck_error *err)
 {
-	output *out = context;
 	if (out->packer.wants_crc)
 		out->packer.crc = ck_crc_join(CK_CRC32, out->packer.crc, crc, size);
 	for (uint64_t done = 0, run; done < size; done += run) {
 		run = size - done;
 		if (frame(out, index, offset + done, &run, err) < 0 ||
-		    ck_sink_write(out->packer.sink, (const char *)data + done, run, err) < 0)
+		    put(out->packer.sink, (const char *)data + done, run, err) < 0)
 			return -1;
 	}
 	return 0;
+}
+
+static int take(void *context, size_t index, uint64_t offset, const void *data, size_t size, uint32_t crc,
+                ck_error *err)
+{
+	return put_framed(ck_sink_write, context, index, offset, data, size, crc, err);
+}
+
+static int keep(void *context, size_t index, uint64_t offset, const void *data, size_t size, uint32_t crc,
+                ck_error *err)
+{
+	return put_framed(ck_sink_give, context, index, offset, data, size, crc, err);
 }
 
 static int pass_run(output *out, ck_blob *blob, uint64_t offset, uint64_t size, ck_error *err)
@@ -110,8 +123,10 @@ static int pack(ck_model *model, output *out, ck_error *err)
 	ck_blob **blobs = ck_blobs_of(packer->manifest, err);
 	if (!blobs || call(out->writer->begin, out, err) < 0 || (packer->sink && ck_sink_flush(packer->sink, err) < 0))
 		return -1;
+	const bool to_pipe = !ck_packer_splits(packer) && ck_takes_pages(ck_sink_fd(packer->sink));
 	ck_consumer consumer = {
-		begin_tensor, take, packer->wants_crc ? NULL : pass, end_tensor, packer->wants_crc, out
+		begin_tensor,         take, packer->wants_crc ? NULL : pass, end_tensor, packer->wants_crc, out,
+		to_pipe ? keep : NULL
 	};
 	if (ck_run(model, blobs, packer->manifest->count, &consumer, err) < 0 || call(out->writer->end, out, err) < 0)
 		return -1;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 #ifdef __linux__
 #include <sys/sendfile.h>
+#include <sys/uio.h>
 #endif
 
 #include "base/bytes.h"
@@ -178,6 +179,24 @@ size_t ck_splice_some(int from, int to, size_t size)
 	return moved > 0 ? (size_t)moved : 0;
 }
 
+bool ck_takes_pages(int fd)
+{
+	return ck_is_pipe(fd) && may_splice(fd);
+}
+
+size_t ck_give_pages(int fd, const void *data, size_t size)
+{
+	size_t done = 0;
+	while (done < size) {
+		ssize_t moved = vmsplice(fd, &(struct iovec){ (char *)data + done, size - done }, 1, 0);
+		if (moved > 0)
+			done += (size_t)moved;
+		else if (moved == 0 || errno != EINTR)
+			break;
+	}
+	return done;
+}
+
 void ck_grow_pipe(int fd)
 {
 	int size = fcntl(fd, F_GETPIPE_SZ);
@@ -194,6 +213,18 @@ uint64_t ck_splice(int from, uint64_t offset, int to, uint64_t size)
 size_t ck_splice_some(int from, int to, size_t size)
 {
 	(void)from, (void)to, (void)size;
+	return 0;
+}
+
+bool ck_takes_pages(int fd)
+{
+	(void)fd;
+	return false;
+}
+
+size_t ck_give_pages(int fd, const void *data, size_t size)
+{
+	(void)fd, (void)data, (void)size;
 	return 0;
 }
 

@@ -32,6 +32,9 @@ bool ck_is_pipe(int fd);
 uint64_t ck_splice(int from, uint64_t offset, int to, uint64_t size);
 /* The same between pipes, in one step: it does not wait for room to move the rest. */
 size_t ck_splice_some(int from, int to, size_t size);
+/* Puts memory that will never be written again (see pages.h) into a pipe, by reference. Returns as ck_splice does. */
+bool ck_takes_pages(int fd);
+size_t ck_give_pages(int fd, const void *data, size_t size);
 /* Best effort, and harmless on what is not a pipe. */
 void ck_grow_pipe(int fd);
 

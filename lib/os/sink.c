@@ -160,6 +160,15 @@ int ck_sink_write(ck_sink *sink, const void *data, size_t size, ck_error *err)
 	return 0;
 }
 
+int ck_sink_give(ck_sink *sink, const void *data, size_t size, ck_error *err)
+{
+	if (size > BUFFER_BYTES && ck_sink_flush(sink, err) < 0)
+		return -1;
+	const size_t given = size > BUFFER_BYTES ? ck_give_pages(sink->fd, data, size) : 0;
+	sink->offset += given;
+	return ck_sink_write(sink, (const char *)data + given, size - given, err);
+}
+
 int ck_sink_write_buffer(ck_sink *sink, const ck_buffer *buffer, ck_error *err)
 {
 	return ck_buffer_check(buffer, err) < 0 ? -1 : ck_sink_write(sink, buffer->data, buffer->size, err);

@@ -17,6 +17,8 @@ uint64_t ck_sink_offset(const ck_sink *sink);
 int ck_sink_fd(const ck_sink *sink);
 
 int ck_sink_write(ck_sink *sink, const void *data, size_t size, ck_error *err) CK_MUST_USE;
+/* The same for memory that will never be written again, to a sink whose descriptor ck_takes_pages. */
+int ck_sink_give(ck_sink *sink, const void *data, size_t size, ck_error *err) CK_MUST_USE;
 /* Fails if the buffer has. */
 int ck_sink_write_buffer(ck_sink *sink, const ck_buffer *buffer, ck_error *err) CK_MUST_USE;
 int ck_sink_zeros(ck_sink *sink, uint64_t count, ck_error *err) CK_MUST_USE;

@@ -1,5 +1,7 @@
 """The main pipeline, against cp and against torch with the gguf package."""
 
+import os
+
 from harness import OUT, PYTHON, Row, cached, time_lines
 from models import llama_pt
 
@@ -36,13 +38,15 @@ def pipeline(source):
 
 def rows():
     source, job = llama_pt(), "main pipeline, 1.1 B bf16 .pt to q8_0"
-    ours, copy = time_lines(pipeline(source), f"cp {source} {OUT}/copy")
-    yield Row(job, ours, "cp", copy, at_most=1.25, max_megabytes=16)
+    one_core = f"(taskset -cp {min(os.sched_getaffinity(0))} $BASHPID >/dev/null && {pipeline(source)})"
+    ours, copy, alone = time_lines(pipeline(source), f"cp {source} {OUT}/copy", one_core, pick=min)
+    yield Row(job, ours, "cp", copy, at_most=1.25, max_megabytes=16, remark="the fastest of 5 runs of each")
+    yield Row(job, ours, "itself on one core", alone, at_least=1.1, remark="the fastest of 5 runs of each")
     (python,) = time_lines(f"{PYTHON} -c '{TORCH_TO_GGUF}' {source} {OUT}/out.gguf", runs=1, warm=False)
     yield Row(job, ours, "torch.load, gguf package", python, at_least=12)
 
     huge = cached("huge-tensor.pt", one_huge_tensor)
-    ours, copy = time_lines(pipeline(huge), f"cp {huge} {OUT}/copy", runs=3)
+    ours, copy = time_lines(pipeline(huge), f"cp {huge} {OUT}/copy", runs=3, pick=min)
     yield Row("main pipeline, one tensor ten times the largest", ours, "cp", copy, max_megabytes=16)
 
     ours, python = time_lines(f"ck-list {source}", f"{PYTHON} -c '{TORCH_LIST}' {source}", runs=3)

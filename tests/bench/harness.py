@@ -46,13 +46,13 @@ def time_once(line):
         return Timing(end - start, int(usage.read()) * 1024 / 1e6)
 
 
-def time_lines(*lines, runs=5, warm=True):
-    """The median time of each shell line. They take turns, so that drift hits all alike."""
+def time_lines(*lines, runs=5, warm=True, pick=statistics.median):
+    """The time of each shell line, picked from its runs. They take turns, so that drift hits all alike."""
     if warm:
         time_once(lines[0])
     rounds = [[time_once(line) for line in lines] for _ in range(runs)]
     return [
-        Timing(statistics.median(t.seconds for t in timings), max(t.megabytes for t in timings))
+        Timing(pick(t.seconds for t in timings), max(t.megabytes for t in timings))
         for timings in zip(*rounds, strict=True)
     ]
 

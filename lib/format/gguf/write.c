@@ -53,11 +53,13 @@ static int write_keys(ck_packer *packer, size_t tensors, ck_buffer *text, ck_err
 	const gguf_state *state = packer->state;
 	const ck_meta *meta = &packer->manifest->meta;
 	size_t keys = state->file ? 0 : ck_meta_count(meta);
+	bool has_split_keys =
+		state->files > (packer->split_ends ? 1 : 0); /* llama-quantize leaves them out of one file */
 	bool repeat_alignment = state->file && state->alignment != CK_GGUF_DEFAULT_ALIGNMENT;
 	ck_put_text(text, CK_GGUF_MAGIC);
 	ck_put_uint(text, CK_GGUF_VERSION, 4);
 	ck_put_uint(text, tensors, 8);
-	ck_put_uint(text, keys + repeat_alignment + (state->files ? 3 : 0), 8);
+	ck_put_uint(text, keys + repeat_alignment + (has_split_keys ? 3 : 0), 8);
 	for (size_t i = 0; i < keys; i++) {
 		ck_value value = ck_meta_value(meta, i);
 		put_string(text, ck_meta_key(meta, i));
@@ -67,7 +69,7 @@ static int write_keys(ck_packer *packer, size_t tensors, ck_buffer *text, ck_err
 	}
 	if (repeat_alignment)
 		put_number(text, CK_GGUF_ALIGNMENT, CK_VALUE_U32, state->alignment);
-	if (state->files) {
+	if (has_split_keys) {
 		put_number(text, CK_GGUF_SPLIT_NO, CK_VALUE_U16, state->file);
 		/* llama-quantize and llama-gguf-split write the last two in opposite orders. */
 		if (packer->split_ends)
