@@ -1,5 +1,7 @@
 /* Blobs that are bytes as they lie: files, memory, and slices. */
 #include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +12,9 @@ typedef struct file_blob {
 	ck_blob blob;
 	int fd;
 	struct timespec modified;
+	atomic_uint readers;
+	pthread_mutex_t lock;
+	uint64_t requested_to; /* the end of what was last asked of the disk */
 } file_blob;
 
 typedef struct slice_blob {
@@ -22,10 +27,32 @@ typedef struct memory_blob {
 	const char *data;
 } memory_blob;
 
+/* Many threads outrun the kernel's readahead, and each then sends the disk a small request of its own. So the first to
+ * come asks for a long run, and the others wait until it has. */
+static void request_ahead(file_blob *file, uint64_t offset, uint64_t end)
+{
+#ifdef POSIX_FADV_WILLNEED
+	enum { REQUEST_BYTES = 2 << 20, NEARBY_BYTES = 32 << 20 };
+	pthread_mutex_lock(&file->lock);
+	if (offset > file->requested_to || offset + NEARBY_BYTES < file->requested_to)
+		file->requested_to = offset - offset % REQUEST_BYTES;
+	for (; file->requested_to < end; file->requested_to += REQUEST_BYTES)
+		posix_fadvise(file->fd, (off_t)file->requested_to, REQUEST_BYTES, POSIX_FADV_WILLNEED);
+	pthread_mutex_unlock(&file->lock);
+#else
+	(void)file, (void)offset, (void)end;
+#endif
+}
+
 static int read_file(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_scratch *scratch, ck_error *err)
 {
+	enum { FEW_READERS = 3, LONG_READ_BYTES = 32 << 10 };
+	file_blob *file = (file_blob *)blob;
 	(void)scratch;
-	ssize_t got = ck_read_upto(((file_blob *)blob)->fd, offset, out, size, err);
+	if (file->readers++ >= FEW_READERS && size >= LONG_READ_BYTES)
+		request_ahead(file, offset, offset + size);
+	ssize_t got = ck_read_upto(file->fd, offset, out, size, err);
+	file->readers--;
 	if (got < 0)
 		return -1;
 	return (size_t)got == size ? 0 : ck_fail(err, "the file was truncated while it was being read");
@@ -82,6 +109,7 @@ ck_blob *ck_blob_adopt(ck_scope *scope, int fd, const char *name, ck_error *err)
 		return NULL;
 	}
 	file->fd = fd;
+	file->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	if (ck_arena_defer(&scope->arena, close_file, file, err) < 0 || measure_file(scope, file, name, err) < 0)
 		return NULL;
 	return &file->blob;

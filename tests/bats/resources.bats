@@ -38,6 +38,7 @@ under() {
 		under 24 ck-cast -q -j2 q8_0 $model
 		under 24 ck-cast -q -j2 f16 < <(ck-extract --checksum $model)
 		under 24 ck-pack-gguf < <(ck-extract $model)
+		under 24 ck-cast -q -j2 f16 $model -o /dev/null
 		under 24 ck-check -q -j2 $model
 	done
 }
@@ -49,7 +50,7 @@ under() {
 	under 32 ck-shape -j2 --transpose '*' many
 	under 32 ck-shape -j2 --transpose '*' --split '*=*.{a,b}@-2' stack
 	TMPDIR=/nonexistent under 32 ck-shape -j2 --transpose '*' < <(ck-extract stack)
-	under 32 ck-shape -j2 --transpose '*' --split '*=*.{a,b}' many
+	under 32 ck-shape -j2 --transpose '*' --split '*=*.{a,b}' --part 1/2 many
 }
 
 @test "threads fit under ulimit -v, and a limit that cannot be met is named" {
