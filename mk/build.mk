@@ -7,6 +7,8 @@ $(addprefix $(BUILD)/obj/lib/,kernel/scalar/%.o format/%.o source/%.o): OPTIMIZE
 # The codebook encoders unroll by hand what takes the time.
 $(addprefix $(BUILD)/obj/lib/kernel/,x86/codebook_%.o arm/codebook_%.o): OPTIMIZE := -Os
 $(addprefix $(BUILD)/obj/lib/format/,hdf5/chunked.o hdf5/filters.o onnx/values.o): OPTIMIZE := -O2
+$(patsubst %,$(BUILD)/obj/lib/%.o,$(addprefix op/packed/,layout list repack transposed) tensor/group tensor/namings): \
+	OPTIMIZE := -Os
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 CK_CPPFLAGS := -Iinclude -Ilib -D_GNU_SOURCE -DCK_VERSION='"$(VERSION)"'
 # No contraction into FMA: every instruction set must round alike.

@@ -164,5 +164,7 @@ faults() {
 	exits 0 "short.cks: lacks 1 tensor .* 'blk.0.attn_v.weight'" ck-to-hf "$HF/moe" short.cks
 	ck-select --only output_norm.weight moe.cks | ck-rename --prefix my. -o extra.cks
 	exits 0 "kept llama.cpp's name for 1 tensor .* 'my.output_norm.weight'" ck-to-hf "$HF/moe" moe.cks extra.cks
+	ck-rename --sub 'my.output_norm.weight=blk.0.attn_q.scale' extra.cks -o scale.cks
+	fails "'blk.0.attn_q.scale' scales a weight" ck-to-hf "$HF/moe" moe.cks scale.cks
 	fails 'has no general.architecture' ck-to-hf m "$FIXTURES/core/model.pt"
 }

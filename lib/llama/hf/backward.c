@@ -157,6 +157,9 @@ static void pass_strays(hf_job *job, backward *state)
 		const ck_tensor *tensor = ck_model_tensor(job->model, i);
 		if (hf_is_made(job, ck_tensor_name(tensor)))
 			continue;
+		if (ck_ends_with(ck_tensor_name(tensor), ".scale"))
+			hf_fail(job, hf_origin_of(job, tensor),
+			        "tensor '%s' scales a weight, which ck-to-hf cannot undo", ck_tensor_name(tensor));
 		hf_add_output(job, ck_tensor_name(tensor), tensor, i);
 		if (!state->stray++)
 			state->first_stray = ck_tensor_name(tensor);
