@@ -20,6 +20,7 @@ static const ck_naming namings[] = {
 	{ CK_FAMILY_FP8, "weight", NULL, "Mistral", true, { "qscale_weight" } },
 	{ CK_FAMILY_FP8, "weight", NULL, "DeepSeek", false, { "scale" } },
 	{ CK_FAMILY_FP8, "_weight_qdata", "weight", "torchao", true, { "_weight_scale" } },
+	{ CK_FAMILY_FP8, "weight._data", "weight", "quanto", false, { "weight._scale" } },
 
 	{ CK_FAMILY_QWEIGHT, "qweight", "weight", "GPTQ or AWQ", false, { "scales", "qzeros", NULL, "g_idx" } },
 	{ CK_FAMILY_WEIGHT_PACKED, "weight_packed", "weight", "compressed-tensors", true,
@@ -36,6 +37,8 @@ static const ck_naming namings[] = {
 	{ CK_FAMILY_GPT_OSS, "_weight.blocks", "_weight", "MXFP4", true, { "_weight.scales" } },
 
 	{ CK_FAMILY_FOREIGN, "_weight_qdata", "weight", "torchao", false, { "_weight_scale", "_weight_zero_point" } },
+	{ CK_FAMILY_FOREIGN, "weight._data", "weight", "quanto", false, { "weight._scale" } },
+	{ CK_FAMILY_FOREIGN, "weight._data._data", "weight", "quanto", false, { "weight._scale", "weight._shift" } },
 	{ CK_FAMILY_FOREIGN, "W_q", "weight", "HQQ", false, { "scale", "zero" } },
 	{ CK_FAMILY_FOREIGN, "_quantized", NULL, "ONNX Runtime", false, { "_scale", "_zero_point" } },
 	{ CK_FAMILY_FOREIGN, "_Q4", NULL, "ONNX Runtime", false, { "_scales", "_zero_points" } },

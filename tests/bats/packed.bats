@@ -70,7 +70,7 @@ poke() {
 @test "without settings a weight stays packed, and nothing beside it is rounded" {
 	for scheme in gptq-4 mlx-4 ct-4-zeros ct-int8 modelopt-nvfp4; do
 		cp "$PACKED/$scheme/model.safetensors" .
-		exits 0 "left 1 integer weight" ck-cast bf16 model.safetensors
+		exits 0 "left 1 weight" ck-cast bf16 model.safetensors
 		equal "$(ck-cast -q bf16 model.safetensors | weight)" "$(weight model.safetensors)"
 	done
 	# Names that ck has never met.
@@ -79,6 +79,15 @@ poke() {
 			ck-pack-safetensors -o new.safetensors
 		equal "$(ck-cast -q f16 new.safetensors | weight)" "$(weight new.safetensors)"
 	done
+}
+
+@test "FP8 beside a scale of an unknown name is not taken for plain FP8" {
+	ck-rename --sub _weight_qdata=weight --sub _weight_scale=w_scales "$PACKED/torchao-fp8" | ck-pack-safetensors -o new.safetensors
+	exits 0 "left 1 weight" ck-cast bf16 new.safetensors
+	equal "$(ck-cast -q bf16 new.safetensors | weight)" "$(weight new.safetensors)"
+	ck-rename --sub _weight_qdata=weight._data --sub _weight_scale=weight._scale "$PACKED/torchao-fp8" |
+		ck-pack-safetensors -o quanto.safetensors
+	equal "$(ck-cast -q f32 quanto.safetensors | ck-select --only a.proj.weight | digest)" "$(expected torchao-fp8)"
 }
 
 @test "members whose codes are in another shard are not rounded" {

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import safetensors.numpy
+
 from harness import DATA, OUT, Row, cached, time_lines
 from models import CONFIG
 from peers import sh

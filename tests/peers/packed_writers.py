@@ -138,7 +138,11 @@ def mlx(weight, bits=4, group=32, mode="affine", own_settings=False):
     wide = [part.astype(mx.float32) if part.dtype == mx.float16 else part for part in parts]
     plain = torch.from_numpy(np.array(mx.dequantize(*wide, **settings, dtype=mx.float32)))
     tensors = dict(zip(("weight", "scales", "biases"), (torch.from_numpy(np.array(p)) for p in parts), strict=False))
-    return tensors, plain, settings | ({"group_size": 2 * group, "bits": bits // 2, LAYER: settings} if own_settings else {})
+    return (
+        tensors,
+        plain,
+        settings | ({"group_size": 2 * group, "bits": bits // 2, LAYER: settings} if own_settings else {}),
+    )
 
 
 def gpt_oss(weight):

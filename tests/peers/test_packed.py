@@ -1,4 +1,4 @@
-"""Packed weights against their writers' own dequantizers and in llama.cpp; scaled FP8 against torch and transformers."""
+"""Packed weights against their writers and in llama.cpp; scaled FP8 against torch and transformers."""
 
 import contextlib
 import json

@@ -104,8 +104,7 @@ void report_packed(const packed_weights *packed)
 		cli_note("dropped %zu tensor%s of activation scales, such as '%s'", done->activation_scales,
 		         ck_plural(done->activation_scales), done->first_activation_scale);
 	if (packed->opaque)
-		cli_warn(
-			"left %zu integer weight%s (GPTQ, AWQ or the like) quantized, with any scales untouched, as no "
-			"config.json says how to unpack them, such as '%s'",
-			packed->opaque, ck_plural(packed->opaque), packed->first_opaque);
+		cli_warn("left %zu weight%s (GPTQ, AWQ or the like) quantized, with any scales untouched, as no "
+		         "config.json says how to unpack them, such as '%s'",
+		         packed->opaque, ck_plural(packed->opaque), packed->first_opaque);
 }

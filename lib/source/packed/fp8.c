@@ -85,7 +85,7 @@ static const ck_tensor *find_scale(ck_linker *link, const ck_tensor *weight, boo
 /* torchao and ComfyUI store MX scales in the order of a GPU's tiles, under the names and shapes of plain ones. */
 static const char *swizzled_by(ck_linker *link, const ck_tensor *weight, const ck_tensor *scale)
 {
-	if (scale->dtype != CK_U8 && scale->dtype != CK_E8M0)
+	if (!ck_is_exponent(scale))
 		return NULL;
 	if (ck_ends_with(weight->name, "_weight_qdata"))
 		return "torchao";
@@ -102,7 +102,7 @@ static int lay_out(ck_linker *link, ck_tensor *weight, const ck_tensor *scale, c
 	if (tool || variant)
 		return ck_note_unknown(link, weight->group, tool ? tool : link->beside.method, tool ? "MXFP8" : variant,
 		                       err);
-	if (scale->dtype == CK_U8 || scale->dtype == CK_E8M0)
+	if (ck_is_exponent(scale))
 		ck_infer_tile(weight->group, scale, link->beside.tile[0] ? link->beside.tile : mx_tile, false);
 	if (!weight->group->tile_rows)
 		ck_infer_tile(weight->group, scale, link->beside.tile, !link->beside.unreadable);

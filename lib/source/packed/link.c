@@ -106,7 +106,8 @@ static bool is_named_as_index(const char *name)
 
 static bool may_be_codes(const ck_tensor *tensor)
 {
-	return !tensor->group && ck_is_integer(tensor->dtype) && tensor->rank >= 2 && !is_named_as_index(tensor->name);
+	return !tensor->group && ck_is_integer(tensor->dtype) && tensor->dtype != CK_I64 && tensor->rank >= 2 &&
+	       !is_named_as_index(tensor->name);
 }
 
 /* Integers that are called a weight, or that lie in a checkpoint of an unknown method. */
@@ -154,15 +155,33 @@ static size_t parent_length(const char *name, size_t length)
 	return dot ? (size_t)(dot - name) : 0;
 }
 
-/* Maps the layer of each weight that cannot be decoded, or that may be one, to its place. */
+/* A weight that cannot be decoded, or what may turn out to be one. */
+static bool takes_its_layer(const ck_tensor *codes)
+{
+	const ck_group *group = codes->group;
+	if (group)
+		return group->scheme != CK_SCHEME_FP8 &&
+		       (!ck_group_is_known(group) || ck_group_lacks(group) != CK_ROLES);
+	return may_be_codes(codes) ||
+	       (ck_is_fp8(codes->dtype) && codes->rank >= 2 && ck_ends_with(codes->name, ".weight"));
+}
+
+/* Whether a neighbour with this last part of a name shows that the integers or FP8 beside it are codes. */
+static bool shows_packing(const char *leaf)
+{
+	const ck_activation_scale *kind;
+	for (size_t i = 0; (kind = ck_activation_scale_at(i)); i++)
+		if (ck_ends_with(leaf, kind->own))
+			return false;
+	return strstr(leaf, "scale") || strstr(leaf, "codebook") || strstr(leaf, "max");
+}
+
+/* Maps the layer of each such weight to its place. */
 static int map_layers(ck_linker *link, ck_map *layers, ck_error *err)
 {
 	for (size_t i = 0; i < link->merged->count; i++) {
 		const ck_tensor *codes = link->merged->tensors[i];
-		const ck_group *group = codes->group;
-		if (group ? group->scheme == CK_SCHEME_FP8 ||
-		                    (ck_group_is_known(group) && ck_group_lacks(group) == CK_ROLES)
-		          : link->claimed[i] || !may_be_codes(codes))
+		if (link->claimed[i] || !takes_its_layer(codes))
 			continue;
 		size_t length = parent_length(codes->name, strlen(codes->name));
 		if (length && ck_map_add(layers, codes->name, length, i, err) < 0)
@@ -185,6 +204,7 @@ static ck_tensor *codes_beside(const ck_linker *link, const ck_map *layers, cons
 	return NULL;
 }
 
+/* In two passes, as what shows that a weight is packed may come after other members. */
 static int claim_layers(ck_linker *link, const ck_map *layers, ck_error *err)
 {
 	for (int pass = 0; layers->count && pass < 2; pass++) {
@@ -194,9 +214,7 @@ static int claim_layers(ck_linker *link, const ck_map *layers, ck_error *err)
 			ck_tensor *codes = link->claimed[i] || tensor->group ? NULL : codes_beside(link, layers, name);
 			if (!codes || codes == tensor || ck_ends_with(name, "bias") || strcmp(leaf, ".weight") == 0)
 				continue;
-			/* A neighbour of such a name shows that unnamed integers are codes. */
-			if (!codes->group &&
-			    (strstr(leaf, "scale") || strstr(leaf, "codebook") || strstr(leaf, "max")) &&
+			if (!codes->group && shows_packing(leaf) && !ck_serves_whole_model(tensor) &&
 			    !ck_group_new(&link->scope->arena, codes, CK_SCHEME_UNSTATED, err))
 				return -1;
 			if (codes->group && ck_claim(link, codes->group, CK_ROLE_OTHER, tensor, err) < 0)

@@ -19,6 +19,21 @@ uint64_t ck_setting_number(const ck_json *settings, const char *key, uint64_t ot
 	return ck_json_uint(ck_json_get(settings, key), &number) ? number : otherwise;
 }
 
+bool ck_word_is_among(const char *word, const char *words)
+{
+	const size_t size = strlen(word);
+	for (const char *at = words; *at; at += strcspn(at, " "), at += *at == ' ')
+		if (strcspn(at, " ") == size && strncasecmp(at, word, size) == 0)
+			return true;
+	return false;
+}
+
+bool ck_setting_is_set(const ck_json *settings, const char *key, bool otherwise)
+{
+	bool value;
+	return ck_json_bool(ck_json_get(settings, key), &value) ? value : otherwise;
+}
+
 bool ck_method_is(const ck_linker *link, const char *method)
 {
 	return strcasecmp(link->beside.method, method) == 0;
@@ -26,13 +41,9 @@ bool ck_method_is(const ck_linker *link, const char *method)
 
 bool ck_packed_method_is_known(const char *method)
 {
-	static const char known[][20] = { "fp8",          "fbgemm_fp8", "mxfp8",   "mxfp4",
-		                          "gptq",         "awq",        "mlx",     "auto-round",
-		                          "bitsandbytes", "modelopt",   "torchao", "compressed-tensors" };
-	for (size_t i = 0; i < CK_COUNT(known); i++)
-		if (strcasecmp(method, known[i]) == 0)
-			return true;
-	return false;
+	return ck_word_is_among(method,
+	                        "fp8 fbgemm_fp8 mxfp8 mxfp4 gptq awq auto-round mlx bitsandbytes modelopt torchao "
+	                        "compressed-tensors");
 }
 
 static bool is_regular_file(const char *path)
