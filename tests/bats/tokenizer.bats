@@ -74,7 +74,7 @@ expected() {
 }
 
 @test "a refusal names the nearest rule, and other spellings of a rule are known" {
-	local regex=.pre_tokenizer.pretokenizers[0].pattern.Regex
+	local regex='.pre_tokenizer.pretokenizers[0].pattern.Regex'
 	model bpe && edit tokenizer.json "$regex"' |= sub("[{]1,3[}]"; "{1,4}")'
 	fails "the nearest in llama.cpp is 'llama-bpe'" ck-hf m
 	edit tokenizer.json "$regex"' = "\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]{3,}[\r\n/]*| +(?!\\S)" | .model.ignore_merges = false'

@@ -65,10 +65,13 @@ static void check_loadable(const ck_meta *meta)
 		const char *text;
 		size_t size;
 		if (!ck_value_string(item, &text, &size) || !size || memchr(text, 0, size) ||
-		    ck_map_add(&seen, text, size, 0, &err) != 1)
+		    ck_map_add(&seen, text, size, seen.count, &err) != 1)
 			abort();
 	}
-	if (seen.count != ROWS)
+	uint64_t filler;
+	size_t place;
+	bool listed = ck_map_get(&seen, "[PAD319]", strlen("[PAD319]"), &place);
+	if (seen.count != ROWS || hf_token_id(meta, "[PAD319]", &filler) != listed || (listed && filler != place))
 		abort();
 	ck_map_free(&seen);
 	for (size_t i = 0; i < ck_meta_count(meta); i++) {

@@ -26,7 +26,6 @@ from tokenizer_folders import (
     write_json,
 )
 
-
 # llama.cpp's WordPiece takes only the first letter of a Hangul syllable, and strips marks that BERT keeps.
 BERT_PIECES = [
     piece
@@ -97,8 +96,16 @@ def test_published_encoder(name, settings, alone, tmp_path):
     if alone:
         write_json(folder / "tokenizer_config.json", settings)
     markers = ["<extra_id_0>", "<extra_id_99>"] if "t5" in name else ["[SEP]"] if "cased" in name else ["</s>"]
-    lines = samples.lines(300, markers + ["<mask>"] * ("xlm" in name), samples.PIECES + samples.UNSEEN + ["ﬁ Ａ ① e\u0301"])
+    lines = samples.lines(
+        300, markers + ["<mask>"] * ("xlm" in name), samples.PIECES + samples.UNSEEN + ["ﬁ Ａ ① e\u0301"]
+    )
     assert Converted(folder, tmp_path).differences(encode, lines) == []
+
+
+def test_flan_t5_but_for_a_last_space(tmp_path):
+    folder, encode = copied("google/flan-t5-small", ["tokenizer.json"], tmp_path)
+    converted = Converted(folder, tmp_path)
+    assert converted.differences(encode, [line.rstrip() for line in samples.lines(300)] + ["a "]) == ["a "]
 
 
 @pytest.mark.parametrize("file", ["tekken_240911.json", "mistral_instruct_tokenizer_241114.model.v7"])
@@ -144,7 +151,7 @@ def test_every_name_in_llama_cpp_is_known(tmp_path):
 
 def test_format_2_gives_the_same_stream(tmp_path):
     folder = add_model(tmp_path / "model", 1600)
-    families = [family for family in samples.BYTE_LEVEL if family != "falcon3"]  # which tokenizers 1 refuses
+    families = [family for family in samples.BYTE_LEVEL if "falcon" not in family]  # which tokenizers 1 refuses
     pairs = [(tmp_path / f"{family}.1", tmp_path / f"{family}.2") for family in families]
     for path, _ in pairs:
         samples.byte_level(path.stem).save(str(path))

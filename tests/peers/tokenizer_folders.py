@@ -94,7 +94,9 @@ def save_in_format_2(pairs):
     code = "import sys, tokenizers\nfor a, b in zip(sys.argv[1::2], sys.argv[2::2]):"
     code += " tokenizers.Tokenizer.from_file(a).save(b)"
     paths = [path for pair in pairs for path in pair]
-    subprocess.run([sys.executable, "-c", code, *paths], env=os.environ | {"PYTHONPATH": str(PEERS / "tokenizers")}, check=True)
+    subprocess.run(
+        [sys.executable, "-c", code, *paths], env=os.environ | {"PYTHONPATH": str(PEERS / "tokenizers")}, check=True
+    )
     for _, path in pairs:
         saved = json.loads(path.read_text())
         assert saved["version"] == "2.0"

@@ -88,7 +88,9 @@ THREES, KANA = r"\p{N}{1,3}", "[一-龥぀-ゟ゠-ヿ]+"
 CASED = LOWER_WORD + CONTRACTION + "?|" + UPPER_WORD + CONTRACTION + "?"
 KIMI = r"[\p{Han}]+|" + GPT4O.replace(r"\p{M}]", r"\p{M}&&[^\p{Han}]]").replace(r"\n/]", r"\n]")
 BAILING = r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+"
-EXAONE = r"|[^\r\n\p{L}\p{N}]?(?:\p{L}\p{M}*(?: \p{L}\p{M}*)*)+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]?|\s*[\r\n]|\s+(?!\S)|\s+"
+EXAONE = (
+    r"|[^\r\n\p{L}\p{N}]?(?:\p{L}\p{M}*(?: \p{L}\p{M}*)*)+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]?|\s*[\r\n]|\s+(?!\S)|\s+"
+)
 JAIS_SPACES = "".join(rf"\s{{{2**n}}}(?!\S)|" for n in range(9, 1, -1)) + r"\s{1,2}(?!\S)|\s{1}"
 BLOOM = r" ?[^(\s|[.,!?…。，、।۔،])]+"
 YOUTU = "[가-힣ㄱ-ㆎ]+|[！…“”‘’—：；，、-〿︰-﹏]+|[ㄅ-ㄯ]+|" + KANA
@@ -143,7 +145,11 @@ BYTE_LEVEL = {
     ),
     "aya": ("tiny_aya", splits(r"\d{1,3}(?=(?:\d{3})*\b)", GPT4O), False),
     "flint": ("flint", splits(THREES, KANA, CASED + r"| ?[\p{P}\p{S}]+[\r\n]*" + TAIL), False),
-    "spark": ("spark2_5", splits(THREES, KANA, DEEPSEEK.replace("[\r\n]*|\\s*[\r\n]+", "|[\r\n]"), then=[DIGITS]), False),
+    "spark": (
+        "spark2_5",
+        splits(THREES, KANA, DEEPSEEK.replace("[\r\n]*|\\s*[\r\n]+", "|[\r\n]"), then=[DIGITS]),
+        False,
+    ),
     "youtu": ("youtu", splits(YOUTU, CASED + r"|\p{N}" + PUNCTUATION), True),
     "trinity": ("afmoe", splits(*AFMOE, DEEPSEEK), False),
     "bloom": ("bloom", splits(BLOOM), False),
@@ -181,7 +187,10 @@ def ranks(regex, size=1500):
     printable = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
     byte_of = {chr(byte): byte for byte in printable}
     byte_of |= {chr(0x100 + i): byte for i, byte in enumerate(b for b in range(256) if b not in printable)}
-    made = [bytes(map(byte_of.get, trained(size, regex).id_to_token(i))) for i in range(256, trained(size, regex).get_vocab_size())]
+    made = [
+        bytes(map(byte_of.get, trained(size, regex).id_to_token(i)))
+        for i in range(256, trained(size, regex).get_vocab_size())
+    ]
     return {token: rank for rank, token in enumerate([bytes([byte]) for byte in range(256)] + made)}
 
 

@@ -84,7 +84,7 @@
 #define MINICPM5 SPLIT(DIGITS) SPLIT(PLAIN_WORDS(DIGIT "+")) BYTES
 #define HORIZON SPLIT(WORDS("(?:\\p{L}|\\p{M}|\u200c|\u200d)+", DIGITS) SPACES) BYTES
 #define UFAKZEKA SPLIT(LEAD "\\p{L}+|" DIGIT SIGNS LINES SPACES) BYTES
-#define LAGUNA SPLIT("(?:\\r?\\n)+(?!\\r?\\n),MergedWithNext") QWEN2
+#define LAGUNA SPLIT("(?:\\r?\\n)+,MergedWithNext") QWEN2
 #define SUPERBPE SPLIT(DIGIT "+") SPLIT("(?=(\\d{3})+(?!\\d))") BYTES
 #define ZONOS SPLIT(DIGITS "| ?[^\\s\\p{L}\\p{N}]{2,}[\\r\\n/]*| +(?!\\S)") BYTES
 

@@ -11,6 +11,7 @@ static const char *const synonyms[][2] = {
 	{ "\r", "\\r" },
 	{ "\n", "\\n" },
 	{ "\t", "\\t" },
+	{ "(?:\\r?\\n)+(?!\\r?\\n)", "(?:\\r?\\n)+" },
 	{ "(?:'[sS]|'[tT]|'[rR][eE]|'[vV][eE]|'[mM]|'[lL][lL]|'[dD])", CONTRACTION },
 	{ "'(?i:[sdmt]|ll|ve|re)", CONTRACTION },
 	{ "]?+\\p{L}+|", "]?\\p{L}+|" },

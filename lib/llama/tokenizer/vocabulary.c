@@ -144,7 +144,7 @@ static bool is_one_word(const char *text)
 }
 
 /* llama.cpp marks the start of a word, where WordPiece marks what continues one. An added word becomes such a start
- * too, as only those are matched after the text is put in lower case. */
+ * too, as only those are matched after the text is normalized. */
 static void spell_for_wordpiece(const tok_state *state, const tok_token *token, ck_buffer *out)
 {
 	if (token->type == TOK_NORMAL && token->size > 2 && ck_starts_with(token->text, "##")) {
