@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "ck/experimental/write.h"
 #include "cli/cli.h"
+#include "format/gguf/gguf.h"
 #include "quantize/quantize.h"
 
 static cast_request request = { .dtype = KEEP }; /* without a recipe, a copy */
@@ -219,6 +220,9 @@ static int quantize(ck_model *model, ck_error *err)
 	uint64_t file_type = request.recipe ? request.recipe->file_type : copied_file_type(&job);
 	if ((keep_split ? split_as_input(model, err) : refuse_own_input(model, output_path, err)) < 0 ||
 	    (!flags.allow_requantize && refuse_requantizing(&job, err) < 0) || casting_apply(&job, true, err) < 0)
+		return -1;
+	/* A tensor that is given ggml's FP8 must be written so. The writer drops this key. */
+	if (ck_meta_set_uint(meta, CK_GGUF_KEEP_FP8, CK_VALUE_BOOL, true, err) < 0)
 		return -1;
 	/* Each key that is set goes last, so this order is the file's. */
 	if (casting_label(meta, file_type, err) < 0 || apply_overrides(meta, err) < 0 ||

@@ -36,6 +36,7 @@ LINES = [
     r"--tensor-type 'blk\.[0-2]\.(attn_v|ffn_down)=q3_k' IN out.gguf Q4_K_M",
     r"--tensor-type '\.(\d*[13579])\.attn_(?:k|q)\b=q5_k' --tensor-type '^output\.\w+?$=bf16' IN out.gguf Q4_0",
     "--tensor-type attn_q=q8_0 IN out.gguf BF16",
+    "--tensor-type attn_q=f8_e4m3 IN out.gguf Q4_0",
     "--tensor-type attn_q=tq1_0 --tensor-type attn_k=q2_0 --tensor-type ffn_down=mxfp4 IN out.gguf Q4_0",
     "--tensor-type attn_k=q6_k --tensor-type-file types.txt IN out.gguf Q3_K_M",
     "--imatrix imatrix.dat --imatrix imatrix IN out.gguf IQ3_XS",
