@@ -125,10 +125,16 @@ static int refuse_expansion(ck_blob *blob, uint64_t offset, size_t size, void *o
 	               blob->size);
 }
 
+/* Having this makes a check stop at the first failed read, as on a pipe, and not step through the terabytes left. */
+static void expect_refusal(ck_blob *blob, bool in_order)
+{
+	(void)blob, (void)in_order;
+}
+
 ck_blob *ck_blob_limit_expansion(ck_scope *scope, ck_blob *blob, uint64_t stored, ck_error *err)
 {
 	enum { MAX_EXPANDED_BYTES = 1 << 30 };
-	static const ck_blob_ops refusing = { .read = refuse_expansion };
+	static const ck_blob_ops refusing = { .read = refuse_expansion, .expect = expect_refusal };
 	if (!blob || blob->size <= stored)
 		return blob;
 	if (blob->size - stored > MAX_EXPANDED_BYTES - scope->expanded)

@@ -21,7 +21,8 @@ typedef struct ck_blob_ops {
 	int (*read)(ck_blob *blob, uint64_t offset, size_t size, void *out, ck_scratch *scratch, ck_error *err);
 	/* Optional: writes the range to `sink`, if it can without a copy. Sets `sent`; the caller reads the rest. */
 	int (*send)(ck_blob *blob, uint64_t offset, uint64_t size, ck_sink *sink, uint64_t *sent, ck_error *err);
-	/* Optional: see ck_blob_expect. The default tells the inputs, by `ordered_inputs`. */
+	/* Optional, and only for a blob that cannot be read on past a failure, such as a pipe: see ck_blob_expect. The
+	 * default tells the inputs, by `ordered_inputs`. */
 	void (*expect)(ck_blob *blob, bool in_order);
 	/* Optional: frees what was held for reads that will not come. */
 	void (*release)(ck_blob *blob);

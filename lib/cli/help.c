@@ -52,7 +52,9 @@ static void print_shared_options(const cli_program *program)
 	ck_buffer named = { 0 };
 	bool past_output = false;
 	for (size_t i = cli_own_option_count(program); (option = cli_option_at(program, i)); i++) {
-		if (past_output)
+		if (past_output && option->letter)
+			ck_put_format(&named, "%s--%s (-%c)", named.size ? ", " : "", option->name, option->letter);
+		else if (past_output)
 			ck_put_format(&named, "%s--%s", named.size ? ", " : "", option->name);
 		else
 			print_option(option);

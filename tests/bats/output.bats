@@ -141,9 +141,9 @@ contents() {
 
 @test "--if-needed numbers only a model that does not fit, and leaves no earlier form of it" {
 	mkdir set && touch set/m2-00001-of-00002.gguf
-	for step in '1M m.gguf' '600 m-00003-of-00003.gguf' '900 m-00002-of-00002.gguf' '1M m.gguf'; do
+	for step in '1M m.gguf' '600 m-of-00003.gguf' '900 m-of-00002.gguf' '1M m.gguf'; do
 		ck-pack-gguf in --split "${step% *}" --if-needed -o set/m.gguf
-		equal "$(cd set && find m[-.]* | sed 's/-0000.-/-/' | uniq)" "$(sed 's/-0000.-/-/' <<<"${step#* }")"
+		equal "$(cd set && find m[-.]* | sed 's/-0000.-/-/' | uniq)" "${step#* }"
 	done
 	ck-pack-gguf in | cmp - set/m.gguf
 	[ -e set/m2-00001-of-00002.gguf ]

@@ -49,6 +49,7 @@ mapped() {
 		\D+\Z= model.layers.10
 		\b\w=X Xodel.Xayers.X0.X_proj-X
 	END
+	# shellcheck disable=SC2016
 	for rule in '^.*?\.=' 'l.+?s=' 'a{1,2}?=' 'l*+=' '(?:q)=' '(?i)Q=' '\x41=' '[\W]=' '(q)=$1' '(q)=\g<n>' '(q)=\U\1'; do
 		exits 2 'not POSIX|only groups' ck-rename --sub "$rule" one.cks
 	done

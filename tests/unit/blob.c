@@ -131,7 +131,7 @@ static void views_may_repeat_only_so_many_bytes(void)
 		if (i < 2)
 			EXPECT(!failed && memcmp(got + 4, data, 4) == 0);
 		else
-			EXPECT_ERROR(failed, &err, "limit of 1 GiB");
+			EXPECT_ERROR(failed && view->ops->expect, &err, "limit of 1 GiB");
 	}
 	ck_scope_free(&scope);
 }
