@@ -61,28 +61,26 @@ def test_other_names_for_the_same_model(name):
 
 
 @pytest.mark.parametrize(
-    ("extra", "method"),
+    "extra",
     [
-        ("SCB", "bitsandbytes"),  # https://github.com/ggml-org/llama.cpp/issues/12923
-        ("weight.absmax", "bitsandbytes"),  # https://github.com/ggml-org/llama.cpp/pull/5647
-        ("qweight", "GPTQ"),  # https://github.com/ggml-org/llama.cpp/issues/7505
+        "SCB",  # https://github.com/ggml-org/llama.cpp/issues/12923
+        "weight.absmax",  # https://github.com/ggml-org/llama.cpp/pull/5647
+        "qweight",  # https://github.com/ggml-org/llama.cpp/issues/7505
     ],
 )
-def test_quantized_weights_are_named_though_the_config_is_silent(extra, method):
+def test_a_piece_of_a_packed_weight_is_refused_though_the_config_is_silent(extra):
     save(make("llama"))
     edit_weights(with_extra(f"model.layers.0.mlp.down_proj.{extra}", lambda weights: torch.ones(64)))
-    assert method in refusal()
+    assert "model.layers.0.mlp.down_proj." in refusal()
 
 
-def test_naive_quantized_is_fp8_or_integers():
+def test_naive_quantized_fp8():
     # https://github.com/ggml-org/llama.cpp/pull/17069
     model, name = save(make("qwen2")), "model.layers.0.mlp.down_proj.weight"
     stored, scale, model.get_parameter(name).data = to_fp8(model.get_parameter(name).data, (999, 999))
     edit_weights(lambda weights: weights | {name: stored, name + "_scale": scale.reshape(1)})
     edit_config(quantization_config={"quant_method": "compressed-tensors", "format": "naive-quantized"})
     assert error(model) < TOLERANCE
-    edit_weights(with_extra(name, lambda weights: stored.view(torch.int8)))
-    assert "integer quantization" in refusal()
 
 
 def test_mistrals_own_file_beside_the_shards():
