@@ -46,6 +46,13 @@ def test_awkward_importance(name, rng):
 
 
 @pytest.mark.parametrize("name", TYPES)
+def test_sums_underflow(name, rng):
+    """Every size of importance, down to subnormal, with every size of value."""
+    rows = rng.standard_normal((24, 7680)) * np.logspace(-13, -1, 24)[:, None]
+    check(name, rows, usual_importance(rng, 7680) * np.logspace(-44, -8, 30).repeat(256).astype("f4"))
+
+
+@pytest.mark.parametrize("name", TYPES)
 def test_any_threads(name, rng, tmp_path):
     """The threads of one process all ask for the neighbour tables at once."""
     rows, importance = gpt2_rows(100)[:400], usual_importance(rng, 768)

@@ -124,6 +124,37 @@ static void refuses_overflow(ck_isa isa, const encoder *e)
 	}
 }
 
+static double block_error(const encoder *e, const uint8_t *blocks, size_t start)
+{
+	float decoded[BLOCK];
+	double sum = 0;
+	kernels_for(CK_ISA_SCALAR)->decode[e->type](decoded, blocks + ck_dtype_span(e->type, start), BLOCK);
+	for (size_t i = 0; i < BLOCK; i++)
+		sum += (e->weighted ? importance[(start + i) % ROW_LENGTH] : 1) *
+		       pow((double)decoded[i] - rows[start + i], 2);
+	return sum;
+}
+
+static void best_is_better(const encoder *e)
+{
+	uint8_t usual[COUNT], want[COUNT], got[COUNT];
+	for (ck_isa isa = 0; isa < CK_ISA_COUNT; isa = next_isa(isa)) {
+		uint8_t *out = isa == CK_ISA_SCALAR ? want : got;
+		ck_convert_status status = ck_quantize_rows_best(kernels_for(isa), e->type, out, rows, ROWS, ROW_LENGTH,
+		                                                 e->weighted ? importance : NULL);
+		EXPECT_THAT(status == CK_CONVERTED && memcmp(want, out, ck_dtype_span(e->type, COUNT)) == 0,
+		            "--best differs on %s", ck_isa_name(isa));
+	}
+	encode(ck_isa_active(), e, usual, rows, ROWS, ROW_LENGTH);
+	int improved = 0;
+	for (size_t start = 0; start < COUNT; start += BLOCK) {
+		double before = block_error(e, usual, start), after = block_error(e, want, start);
+		EXPECT_THAT(after <= before, "--best is worse at %zu", start);
+		improved += after < 0.95 * before;
+	}
+	EXPECT_THAT(improved >= 8, "--best improves only %d blocks", improved);
+}
+
 int main(void)
 {
 	read_fixture(rows, sizeof rows, "codebooks", "rows", "f32");
@@ -138,6 +169,7 @@ int main(void)
 			refuses_overflow(isa, e);
 		}
 		equals_scalar(e);
+		best_is_better(e);
 		char name[40];
 		snprintf(name, sizeof name, "%s %s", variant(e), ck_dtype_name(e->type));
 		test_report(name);

@@ -4,6 +4,7 @@
 #define CK_KERNEL_CODEBOOK_ENCODERS_H
 
 #include "base/bytes.h"
+#include "kernel/codebook/best.h"
 #include "kernel/codebook/magnitudes.h"
 #include "kernel/codebook/ternary.h"
 
@@ -39,9 +40,9 @@ INLINE void weigh(block_batch *b, const ck_codebook_format *f, bool has_importan
 	}
 }
 
-INLINE void fit_groups(block_batch *b, const ck_codebook_format *f)
+INLINE void fit_groups(block_batch *b, group g)
 {
-	group g = { f, ck_neighbours_of(f->book), b->x, b->weight, b->point, b->signs, b->group_scale, b->skipped };
+	const ck_codebook_format *f = g.format;
 	while (g.x < b->x + BLOCK)
 		g = f->book == CK_BOOK_IQ1 ? fit_ternary(&g) : fit_magnitudes(&g);
 	b->skipped_bits = splat_int(0);
@@ -57,15 +58,20 @@ INLINE void fit_groups(block_batch *b, const ck_codebook_format *f)
 }
 
 /* Expresses the groups' scales as odd multiples of the block's. */
-INLINE void fit_block_scale(block_batch *b, const ck_codebook_format *f)
+INLINE void fit_block_scale(block_batch *b, group g)
 {
+	const ck_codebook_format *f = g.format;
 	int groups = BLOCK / f->group;
 	vfloat peak = peak_of(b->group_scale, groups), scale = peak / (float)(2 * f->top_multiplier + 1),
 	       gain = 1 / scale;
 	vmask used = peak > 0;
 	for (int i = 0; i < groups; i++)
 		b->multiplier[i] = used & odd_level(gain * b->group_scale[i], f->top_multiplier);
-	if (f->type == CK_IQ1_M) {
+	if (g.best) {
+		for (int i = 0; i < groups; i++, g = next_group(g))
+			round_for_stored_scale(&g, b->multiplier + i, scale);
+		b->skipped_bits = splat_int(0);
+	} else if (f->type == CK_IQ1_M) {
 		fit_sums sum = { 0 };
 		for (int r = 0; r < BLOCK / 8; r++)
 			sum_ternary_run(&sum, b->x + 8 * r, b->weight + 8 * r, b->point[r], b->signs[r],
@@ -80,22 +86,25 @@ INLINE void fit_block_scale(block_batch *b, const ck_codebook_format *f)
 		b->point[r] &= used;
 }
 
-static void search_codebook(ck_dtype to, void *out, const float *in, size_t rows, size_t row_length,
-                            const float *importance)
+OUTLINE void encode_blocks(ck_dtype to, void *out, const float *in, size_t rows, size_t row_length,
+                           const float *importance, bool best)
 {
 	const ck_codebook_format *f = ck_codebook_formats;
 	while (f->type != to)
 		f++;
 	size_t blocks = rows * (row_length / BLOCK), size = ck_dtype_block_bytes(to);
 	block_batch b;
+	const group first = { f,        ck_neighbours_of(f->book), best, b.x, b.weight, b.point, b.signs, b.group_scale,
+		              b.skipped };
 	for (size_t done = 0; done < blocks; done += LANES) {
 		size_t count = ck_min(blocks - done, LANES);
 		load_blocks(b.x, in, blocks, done, count);
 		if (importance)
 			load_blocks(b.weight, importance, row_length / BLOCK, done, count);
-		weigh(&b, f, importance);
-		fit_groups(&b, f);
-		fit_block_scale(&b, f);
+		if (!best)
+			weigh(&b, f, importance);
+		fit_groups(&b, first);
+		fit_block_scale(&b, first);
 		for (size_t lane = 0; lane < count; lane++) {
 			ck_codebook_block block = {
 				.point = (const int32_t *)b.point + lane,
@@ -105,15 +114,35 @@ static void search_codebook(ck_dtype to, void *out, const float *in, size_t rows
 				.skipped = (uint32_t)b.skipped_bits[lane],
 				.scale = (uint16_t)b.scale[lane],
 			};
-			ck_codebook_pack(f, (uint8_t *)out + (done + lane) * size, &block);
+			size_t number = done + lane;
+			uint8_t *packed = (uint8_t *)out + number * size;
+			if (best)
+				ck_codebook_pack_refitted(f, packed, block, in + number * BLOCK,
+				                          importance + number * BLOCK % row_length);
+			else
+				ck_codebook_pack(f, packed, &block);
 		}
 	}
 }
 
+static void search_codebook(ck_dtype to, void *out, const float *in, size_t rows, size_t row_length,
+                            const float *importance)
+{
+	encode_blocks(to, out, in, rows, row_length, importance, false);
+}
+
+static void search_codebook_best(ck_dtype to, void *out, const float *in, size_t rows, size_t row_length,
+                                 const float *importance)
+{
+	encode_blocks(to, out, in, rows, row_length, importance, true);
+}
+
 static void add_codebook_searches(ck_kernels *kernels)
 {
-	for (size_t i = 0; i < CK_CODEBOOK_FORMATS; i++)
+	for (size_t i = 0; i < CK_CODEBOOK_FORMATS; i++) {
 		kernels->search[ck_codebook_formats[i].type] = search_codebook;
+		kernels->best[ck_codebook_formats[i].type] = search_codebook_best;
+	}
 }
 
 #endif

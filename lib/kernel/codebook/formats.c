@@ -164,3 +164,21 @@ void ck_codebook_pack(const ck_codebook_format *format, void *out, const ck_code
 		pack_iq3_s(out, block);
 	}
 }
+
+/* The searches take levels to be evenly spaced, which they are not quite, so this goes by what the block decodes to. */
+void ck_codebook_pack_refitted(const ck_codebook_format *format, void *out, ck_codebook_block block, const float *in,
+                               const float *importance)
+{
+	float decoded[256];
+	block.scale = ck_f32_to_f16(1);
+	ck_codebook_pack(format, out, &block);
+	ck_kernels_active()->decode[format->type](decoded, out, CK_COUNT(decoded));
+	double wxq = 0, wqq = 0;
+	for (size_t i = 0; i < CK_COUNT(decoded); i++) {
+		double wq = (double)importance[i] * decoded[i];
+		wxq += wq * in[i];
+		wqq += wq * decoded[i];
+	}
+	block.scale = wqq > 0 ? ck_f32_to_f16((float)(wxq / wqq)) : 0;
+	ck_codebook_pack(format, out, &block);
+}

@@ -47,6 +47,10 @@ typedef struct ck_codebook_block {
 
 void ck_codebook_pack(const ck_codebook_format *format, void *out, const ck_codebook_block *block);
 
+/* For --best: packs a block with the scale that fits `in` best. */
+void ck_codebook_pack_refitted(const ck_codebook_format *format, void *out, ck_codebook_block block, const float *in,
+                               const float *importance);
+
 void ck_kernels_add_codebooks_scalar(ck_kernels *kernels);
 void ck_kernels_add_codebooks_avx2(ck_kernels *kernels);
 void ck_kernels_add_codebooks_avx512(ck_kernels *kernels);

@@ -21,6 +21,7 @@ enum {
 typedef struct group {
 	const ck_codebook_format *format;
 	const ck_neighbours *neighbours;
+	bool best; /* the aim is the least weighted error, and not ggml's bytes */
 	vfloat *x;
 	const vfloat *weight;
 	/* What the search finds, as in ck_codebook_block. */
@@ -32,14 +33,9 @@ typedef struct group {
 INLINE group next_group(group g)
 {
 	int size = g.format->group;
-	return (group){ g.format,
-		        g.neighbours,
-		        g.x + size,
-		        g.weight + size,
-		        g.point + (g.format->run == 8 ? size / 8 : size / 4),
-		        g.signs + size / 8,
-		        g.scale + 1,
-		        g.skipped + 1 };
+	return (group){ g.format,           g.neighbours,    g.best,
+		        g.x + size,         g.weight + size, g.point + (g.format->run == 8 ? size / 8 : size / 4),
+		        g.signs + size / 8, g.scale + 1,     g.skipped + 1 };
 }
 
 /* For values q, the best scale is wxq / wqq, and it lessens the squared error by wxq * wxq / wqq. */

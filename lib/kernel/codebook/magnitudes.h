@@ -157,7 +157,7 @@ OUTLINE group fit_magnitudes(const group *first)
 			extent[r + k] = only_if(~*g.skipped, found);
 	}
 	for (int i = 0; i < SWEEP_RUNS * run; i++)
-		pull[i] = square_root(first->weight[i]);
+		pull[i] = first->best ? first->weight[i] : square_root(first->weight[i]);
 	round_trials(point, first, pull, extent);
 	g = *first;
 	for (int r = 0; r < SWEEP_RUNS; r += runs, g = next_group(g))

@@ -122,8 +122,8 @@ OUTLINE void find_likely_cuts(likely_cuts *likely, const running_sums *s, int si
 	for (int downs = 0; downs < (size == 32 ? 2 : 4); downs += 2)
 		estimate_two_shifts(&scores, s, size, downs, 1 / wx, 1 / w);
 	vfloat best = peak_of(scores.low, size + 1);
-	vmask sound = (w > 0x1p-90F) & (w < 0x1p90F) & (wx < 0x1p60F) & (wx * peak < 0x1p110F) & (best > 0x1p-90F) &
-	              (best * wx * wx > 0x1p-110F) & (best * wx * peak > 0x1p-110F);
+	vmask sound = (w > 0x1p-90F) & (w < 0x1p90F) & (wx > 0x1p-60F) & (wx < 0x1p60F) & (wx * peak < 0x1p110F) &
+	              (best > 0x1p-90F) & (best * wx * wx > 0x1p-110F) & (best * wx * peak > 0x1p-110F);
 	vfloat enough = best * NEAR_BEST;
 	for (int side = 0; side < 2; side++) {
 		const vfloat *score = side ? scores.high : scores.low;
