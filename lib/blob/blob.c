@@ -13,7 +13,7 @@ void *ck_blob_new(ck_scope *scope, size_t struct_size, const ck_blob_ops *ops, u
 	ck_blob *blob = ck_alloc(&scope->arena, 1, struct_size + input_count * sizeof *inputs, err);
 	if (!blob)
 		return NULL;
-	*blob = (ck_blob){ .ops = ops, .size = size, .grain = 1, .input_count = input_count };
+	*blob = (ck_blob){ .ops = ops, .size = size, .grain = 1, .input_count = (uint32_t)input_count };
 	if (input_count)
 		blob->inputs = memcpy((char *)blob + struct_size, inputs, input_count * sizeof *inputs);
 	return blob;

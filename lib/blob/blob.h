@@ -34,13 +34,13 @@ struct ck_blob {
 	uint64_t grain; /* the unit that `read` works in; 1 by default */
 	uint64_t piece; /* the size of a read worth one thread's turn; 0 for the default */
 	ck_blob **inputs;
-	size_t input_count;
+	uint32_t input_count; /* the counts are narrow because a large model has hundreds of thousands of blobs */
 	/* Reading this blob once from start to end reads each of its first `ordered_inputs` inputs likewise: every
 	 * byte, once, in order, and in that input's grains. Such an input can come down a pipe without being spooled.
 	 */
-	size_t ordered_inputs;
-	size_t passes;  /* announced, and not yet released */
-	bool read_once; /* just one pass was announced, in order */
+	uint32_t ordered_inputs;
+	uint32_t passes; /* announced, and not yet released */
+	bool read_once;  /* just one pass was announced, in order */
 	/* If set, a failed read's message starts with them. */
 	const char *file_label, *tensor_label;
 };

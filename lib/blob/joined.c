@@ -111,7 +111,7 @@ ck_blob *ck_blob_joined(ck_scope *scope, ck_blob *const *inputs, size_t count, u
 		aligned = aligned && grain % inputs[i]->grain == 0 && inputs[i]->size / turns % grain == 0;
 	blob->ops = sends ? &sending : &reading;
 	blob->grain = aligned ? grain : 1;
-	blob->ordered_inputs = aligned && turns == 1 ? count : 0;
+	blob->ordered_inputs = aligned && turns == 1 ? blob->input_count : 0;
 	const uint64_t band = count * WORTHWHILE_READ_BYTES;
 	if (turns > 1 && count > MANY_INPUTS && blob->size && joined->starts[count] < band)
 		return ck_blob_in_bands(scope, blob, band, err);

@@ -124,7 +124,7 @@ static void unify_line_ends(ck_buffer *text)
 	text->size = kept;
 }
 
-const char *tok_load_text(tok_state *state, const char *name, size_t *size, ck_error *err)
+const char *tok_load_text(tok_state *state, ck_arena *arena, const char *name, size_t *size, ck_error *err)
 {
 	ck_buffer text = { 0 };
 	const char *copy = NULL;
@@ -132,7 +132,7 @@ const char *tok_load_text(tok_state *state, const char *name, size_t *size, ck_e
 		unify_line_ends(&text);
 		*size = text.size;
 		if (ck_utf8_valid(text.data, text.size))
-			copy = ck_copy(&state->arena, text.data, text.size, err);
+			copy = ck_copy(arena, text.data, text.size, err);
 		else
 			ck_fail(err, "%s: the text is not UTF-8", tok_path(state, name));
 	}
@@ -140,10 +140,10 @@ const char *tok_load_text(tok_state *state, const char *name, size_t *size, ck_e
 	return copy;
 }
 
-int tok_open_lines(tok_state *state, const char *name, tok_lines *lines, ck_error *err)
+int tok_open_lines(tok_state *state, ck_arena *arena, const char *name, tok_lines *lines, ck_error *err)
 {
 	size_t size = 0;
-	const char *text = tok_load_text(state, name, &size, err);
+	const char *text = tok_load_text(state, arena, name, &size, err);
 	if (!text)
 		return -1;
 	*lines = (tok_lines){ .next = text, .end = text + size };

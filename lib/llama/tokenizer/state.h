@@ -130,8 +130,8 @@ int tok_load_json(tok_state *state, const char *name, const ck_json **root, ck_e
 /* Gives the object in `state->file` to `take`, which must copy what it keeps. */
 int tok_read_json(tok_state *state, int (*take)(tok_state *, const ck_json *, ck_error *), ck_error *err) CK_MUST_USE;
 /* The file's text, with each line ended as on Unix. */
-const char *tok_load_text(tok_state *state, const char *name, size_t *size, ck_error *err);
-int tok_open_lines(tok_state *state, const char *name, tok_lines *lines, ck_error *err) CK_MUST_USE;
+const char *tok_load_text(tok_state *state, ck_arena *arena, const char *name, size_t *size, ck_error *err);
+int tok_open_lines(tok_state *state, ck_arena *arena, const char *name, tok_lines *lines, ck_error *err) CK_MUST_USE;
 bool tok_next_line(tok_lines *lines);
 /* Appends the names of the files in TOK_TEMPLATE_FOLDER, each terminated. `from` must be one place. */
 int tok_list_templates(tok_state *state, ck_buffer *names, ck_error *err) CK_MUST_USE;

@@ -44,7 +44,7 @@ static int take_file(tok_state *state, ck_meta *meta, template_set *set, const c
                      ck_error *err)
 {
 	size_t size;
-	const char *text = tok_load_text(state, file, &size, err);
+	const char *text = tok_load_text(state, &state->arena, file, &size, err);
 	if (!text)
 		return -1;
 	if (!size)

@@ -151,12 +151,15 @@ static int take_lines(tok_state *state, tok_lines *lines, ck_error *err)
 
 int tok_read_tiktoken(tok_state *state, ck_error *err)
 {
+	ck_arena text = { 0 };
 	tok_lines lines;
 	state->kind = TOK_BYTE_LEVEL;
 	state->ranking = TOK_LAST_SPLIT;
-	if (tok_open_lines(state, state->file, &lines, err) < 0)
-		return -1;
-	return take_lines(state, &lines, err) < 0 ? ck_context(err, "%s", state->source) : 0;
+	int status = tok_open_lines(state, &text, state->file, &lines, err);
+	if (status == 0 && take_lines(state, &lines, err) < 0)
+		status = ck_context(err, "%s", state->source);
+	ck_arena_free(&text);
+	return status;
 }
 
 static int take_tekken_markers(tok_state *state, const ck_json *listed, uint64_t count, ck_error *err)

@@ -53,7 +53,7 @@ static int choose_pre_tokenizer(tok_state *state, ck_error *err)
 static int read_merges(tok_state *state, ck_error *err)
 {
 	tok_lines lines;
-	if (tok_open_lines(state, "merges.txt", &lines, err) < 0)
+	if (tok_open_lines(state, &state->arena, "merges.txt", &lines, err) < 0)
 		return -1;
 	while (tok_next_line(&lines)) {
 		if (!lines.size || (!state->merge_count && ck_starts_with(lines.text, "#version")))
@@ -116,7 +116,7 @@ int tok_read_vocab_txt(tok_state *state, ck_error *err)
 {
 	tok_lines lines;
 	state->kind = TOK_WORDPIECE;
-	if (tok_open_lines(state, state->file, &lines, err) < 0)
+	if (tok_open_lines(state, &state->arena, state->file, &lines, err) < 0)
 		return -1;
 	return take_words(state, &lines, err) < 0 ? ck_context(err, "%s", state->source) : 0;
 }
