@@ -3,6 +3,11 @@
 #include "base/bytes.h"
 #include "kernel/packed/packed.h"
 
+static void store(void *out, __m256 values)
+{
+	_mm256_storeu_ps(out, values);
+}
+
 static __m256i broadcast_word(const uint8_t *in)
 {
 	return _mm256_set1_epi32((int32_t)ck_load32(in));
@@ -29,12 +34,12 @@ static void unpack(ck_loose_float *out, const uint8_t *in, size_t count, const c
 	if (format->levels) {
 		const __m256 low = _mm256_loadu_ps(format->levels), high = _mm256_loadu_ps(format->levels + 8);
 		for (; i + 8 <= count; i += 8, in += 4)
-			_mm256_storeu_ps(out + i, look_up(low, high, _mm256_srlv_epi32(broadcast_word(in), shifts)));
+			store(out + i, look_up(low, high, _mm256_srlv_epi32(broadcast_word(in), shifts)));
 	}
 	for (; i + 8 <= count; i += 8, in += bits) {
 		const __m256i words = _mm256_blend_epi32(broadcast_word(in), broadcast_word(in + second), 0xf0);
 		const __m256i codes = _mm256_and_si256(_mm256_srlv_epi32(words, shifts), mask);
-		_mm256_storeu_ps(out + i, _mm256_cvtepi32_ps(_mm256_sub_epi32(_mm256_xor_si256(codes, flip), offset)));
+		store(out + i, _mm256_cvtepi32_ps(_mm256_sub_epi32(_mm256_xor_si256(codes, flip), offset)));
 	}
 	ck_packed_scalar.unpack(out + i, in, count - i, format);
 }
@@ -47,16 +52,14 @@ static void pick(ck_loose_float *out, const uint8_t *words, size_t count, unsign
 	size_t i = 0;
 	for (; i + 8 <= count; i += 8) {
 		const __m256i codes = _mm256_srlv_epi32(_mm256_loadu_si256((const void *)(words + 4 * i)), shifts);
-		_mm256_storeu_ps(out + i, levels ? look_up(low, high, codes)
-		                                 : _mm256_cvtepi32_ps(_mm256_and_si256(codes, mask)));
+		store(out + i, levels ? look_up(low, high, codes) : _mm256_cvtepi32_ps(_mm256_and_si256(codes, mask)));
 	}
 	ck_packed_scalar.pick(out + i, words + 4 * i, count - i, shift, levels);
 }
 
 static void scale_eight(ck_loose_float *values, __m256 zero, __m256 scale, __m256 bias)
 {
-	_mm256_storeu_ps(values,
-	                 _mm256_add_ps(_mm256_mul_ps(_mm256_sub_ps(_mm256_loadu_ps(values), zero), scale), bias));
+	store(values, _mm256_add_ps(_mm256_mul_ps(_mm256_sub_ps(_mm256_loadu_ps((void *)values), zero), scale), bias));
 }
 
 static void scale_runs(ck_loose_float *values, size_t runs, size_t run, ck_factors factors)

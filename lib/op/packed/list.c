@@ -159,6 +159,7 @@ static int unpack_chosen(ck_model *model, census *all, ck_unpacked *done, ck_err
 		memcpy((void *)manifest->tensors, (const void *)list, count * sizeof *list);
 		manifest->count = count;
 		manifest->indexed = false;
+		ck_map_free(&manifest->names);
 	}
 	return 0;
 }
