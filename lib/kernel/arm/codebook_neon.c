@@ -15,7 +15,13 @@ INLINE int32_t least_lane(vint values)
 
 INLINE int compress(int32_t *out, vint values, vmask chosen)
 {
-	return compress_by_lane(out, values, chosen);
+	int count = 0;
+	UNROLLED
+	for (int lane = 0; lane < LANES; lane++) {
+		out[count] = values[lane];
+		count -= chosen[lane];
+	}
+	return count;
 }
 
 INLINE vfloat times_plus(vfloat a, vfloat b, vfloat c)

@@ -87,7 +87,7 @@ INLINE vint find_lowest(vint *lowest, contest *c)
 		UNROLLED
 		for (int t = 0; t < 4; t++) {
 			lowest[first + t] = least[t] & (PLACES - 1);
-			close |= (second[t] - least[t] < CLEAR_LEAD) & 1 << (first + t);
+			close |= (second[t] - least[t] < CLEAR_LEAD) & splat_int(1 << (first + t));
 		}
 	}
 	return close;

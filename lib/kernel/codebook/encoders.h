@@ -53,7 +53,7 @@ INLINE void fit_groups(block_batch *b, group g)
 		/* Sums that overflow can leave NaN, at which ggml aborts. Infinity reaches the block's scale, and is
 		 * refused. */
 		b->group_scale[number] = only_if(~skipped, lesser(b->group_scale[number], splat(INFINITY)));
-		b->skipped_bits |= skipped & 1 << number;
+		b->skipped_bits |= skipped & splat_int(1 << number);
 	}
 }
 

@@ -5,11 +5,13 @@
 
 #include "kernel/search/lanes.h"
 
+#if HOT_UNROLL > 1 /* only sweep.h uses these */
 /* Lane i takes lane `from[i] % LANES`. */
 INLINE vint permute(vint values, vint from);
-INLINE int32_t least_lane(vint values);
 /* Stores the chosen lanes one after another, and returns their number. It may write a whole vector. */
 INLINE int compress(int32_t *out, vint values, vmask chosen);
+#endif
+INLINE int32_t least_lane(vint values);
 /* a * b + c, rounded once or twice, so only for estimates and for results that are exact. */
 INLINE vfloat times_plus(vfloat a, vfloat b, vfloat c);
 /* (first + step * level) * scale, for the level in the low bits of each lane: 2 of them if `run` is 8, and 4 if it
@@ -79,17 +81,6 @@ OUTLINE void turn_tiles(void *out, const void *in, int tiles, size_t stride)
 }
 
 /* For instruction sets that have no better way. */
-INLINE int compress_by_lane(int32_t *out, vint values, vmask chosen)
-{
-	int count = 0;
-	UNROLLED
-	for (int lane = 0; lane < LANES; lane++) {
-		out[count] = values[lane];
-		count -= chosen[lane];
-	}
-	return count;
-}
-
 INLINE vfloat computed_level_value(vint levels, int run, float first, float step, float scale)
 {
 	return (to_float(levels & (run == 8 ? 3 : 7)) * step + first) * scale;

@@ -33,7 +33,7 @@ INLINE vint take_signs(vfloat *x, const vfloat *weight, bool even)
 	for (int i = 0; i < 8; i++) {
 		vmask negative = x[i] < 0;
 		x[i] = magnitude(x[i]);
-		signs |= negative & 1 << i;
+		signs |= negative & splat_int(1 << i);
 		odd ^= negative;
 	}
 	if (!even)
@@ -47,7 +47,7 @@ INLINE vint take_signs(vfloat *x, const vfloat *weight, bool even)
 	}
 	wrong &= odd;
 	for (int i = 0; i < 8; i++)
-		x[i] = negate_if(wrong == 1 << i, x[i]);
+		x[i] = negate_if(wrong == splat_int(1 << i), x[i]);
 	return signs ^ wrong;
 }
 

@@ -3,21 +3,10 @@
 
 #include "kernel/codebook/encoders.h"
 
-INLINE vint permute(vint values, vint from)
-{
-	from &= LANES - 1;
-	return (vint){ values[from[0]], values[from[1]], values[from[2]], values[from[3]] };
-}
-
 INLINE int32_t least_lane(vint values)
 {
 	vint two = int_min(values, (vint){ values[2], values[3] });
 	return two[0] < two[1] ? two[0] : two[1];
-}
-
-INLINE int compress(int32_t *out, vint values, vmask chosen)
-{
-	return compress_by_lane(out, values, chosen);
 }
 
 INLINE vfloat times_plus(vfloat a, vfloat b, vfloat c)
