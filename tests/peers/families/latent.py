@@ -98,7 +98,7 @@ def glm5_next(edit=None):
     return wrapped("glm5_next", lambda: small("glm5_next_text", **text), GLM_VISION, edit)
 
 
-def kimi_k3():
+def kimi_k3(version="3"):
     """transformers lacks it. The first layer is linear and dense, and the second has latent attention and experts."""
     linear = {"kda_layers": [1], "full_attn_layers": [2], "num_heads": 4, "head_dim": 32, "use_full_rank_gate": True}
     text = LATENT | {
@@ -128,6 +128,9 @@ def kimi_k3():
     delta |= {"f_a_proj": (32, 64), "f_b_proj": (128, 32), "b_proj": (4, 64), "o_norm": (32,), "o_proj": (64, 128)}
     latent = {"q_a_proj": (96, 64), "q_a_layernorm": (96,), "q_b_proj": (192, 96), "kv_a_proj_with_mqa": (80, 64)}
     latent |= {"kv_a_layernorm": (64,), "kv_b_proj": (224, 64), "g_proj": (96, 64), "o_proj": (64, 96)}
+    if version == "31":
+        text["dsa_config"] = {"dsa_layers": [2], "index_num_heads": 3, "index_head_dim": 32, "index_topk": 24}
+        latent |= within("indexer", {"wq_b": (96, 96), "wk": (32, 64), "k_norm": (32,), "weights_proj": (3, 64)})
     mixture = {"gate": (3, 64), "routed_expert_down_proj": (32, 64), "routed_expert_up_proj": (64, 32)}
     mixture |= {"routed_expert_norm": (32,)} | mlp("shared_experts", 320)
     for expert in range(3):
@@ -138,7 +141,9 @@ def kimi_k3():
     shapes = {f"{name}.weight": shape for name, shape in (within("model", model) | {"lm_head": (320, 64)}).items()}
     shapes |= within("model.layers.0.self_attn", {"A_log": (32,), "dt_bias": (128,)})
     shapes |= {"model.layers.1.block_sparse_moe.gate.e_score_correction_bias": (3,)}
-    settings = {"model_type": "kimi_k3", "architectures": ["KimiK3ForConditionalGeneration"], "text_config": text}
+    shapes |= {"model.layers.1.self_attn.indexer.k_norm.bias": (32,)} if version == "31" else {}
+    settings = {"model_type": f"kimi_k{version}", "architectures": [f"KimiK{version}ForConditionalGeneration"]}
+    settings["text_config"] = text
     return by_hand(settings, within("language_model", shapes) | {"mm_projector.proj.0.weight": (8, 8)})
 
 
@@ -172,9 +177,18 @@ def publish_v4(settings, tensors):
     for name in list(tensors):
         plain = name.removeprefix("model.").replace("embed_tokens", "embed").replace("hc_head.hc_", "hc_head_")
         tensors[plain.replace(".attn.norm.", ".attn.kv_norm.")] = tensors.pop(name)
+    # The prediction layer has the first layer's attention, the last one's experts, and a head for the streams.
+    for name, tensor in list(tensors.items()):
+        if name.startswith("layers.2.ffn.") or name.startswith("layers.0.") and ".ffn." not in name:
+            tensors[f"mtp.0.{name.split('.', 2)[2]}"] = tensor
+        elif name.startswith(("hc_head_", "norm.")):
+            tensors[f"mtp.0.{name}"] = tensor
+    shapes = {"e_proj": (64, 64), "h_proj": (64, 64), "enorm": (64,), "hnorm": (64,)}
+    tensors |= {f"mtp.0.{name}.weight": torch.zeros(shape) for name, shape in shapes.items()}
 
 
 SCORE = {"norm": (64,), "proj": (1, 64)}
+MULTIPLIED = ("*_res_norm.weight", "*_res_proj.weight")  # their product cannot be taken apart again
 LINEAR = {"linear_num_heads": 4, "linear_head_dim": 32, "linear_conv_kernel_dim": 3}
 GLM_VISION = {"depth": 1, "hidden_size": 16, "num_heads": 2, "intermediate_size": 16, "out_hidden_size": 64}
 KIMI_VISION = {"num_hidden_layers": 1, "hidden_size": 16, "num_attention_heads": 2, "intermediate_size": 16}
@@ -226,8 +240,8 @@ FAMILIES = [
     ),
     Family("kimi_linear", causal("kimi_linear", **KIMI_LINEAR)),
     Family("kimi_linear-published", causal("kimi_linear", list_linear_layers, **KIMI_LINEAR)),
-    # A product cannot be taken apart again.
-    Family("kimi_k3", kimi_k3(), judge=None, lost=("*_res_norm.weight", "*_res_proj.weight")),
+    Family("kimi_k3", kimi_k3(), judge=None, lost=MULTIPLIED),
+    Family("kimi_k31", kimi_k3("31"), judge=None, lost=MULTIPLIED),
     Family("glm4_moe", causal("glm4_moe", **GROUPS, use_qk_norm=True, attention_bias=True)),
     Family("glm4_moe-published", causal("glm4_moe", add_prediction_layer, **ROUTED)),
     Family("glm4_moe-no-mtp", causal("glm4_moe", add_prediction_layer, **ROUTED), flags="--no-mtp", **NO_MTP),
