@@ -7,8 +7,11 @@ $(addprefix $(BUILD)/obj/lib/,kernel/scalar/%.o format/%.o source/%.o): OPTIMIZE
 # The codebook encoders unroll by hand what takes the time.
 $(addprefix $(BUILD)/obj/lib/kernel/,x86/codebook_%.o arm/codebook_%.o): OPTIMIZE := -Os
 $(addprefix $(BUILD)/obj/lib/format/,hdf5/chunked.o hdf5/filters.o onnx/values.o): OPTIMIZE := -O2
-$(patsubst %,$(BUILD)/obj/lib/%.o,$(addprefix op/packed/,layout list repack transposed) tensor/group tensor/namings): \
-	OPTIMIZE := -Os
+# Nor does speed count in what only describes work, or makes system calls.
+$(patsubst %,$(BUILD)/obj/lib/%.o,$(addprefix op/packed/,layout list repack transposed) tensor/group tensor/namings \
+	$(addprefix op/,figures fit fit_names measure model op part read shape storable write) \
+	$(addprefix os/,draft io limits pages sink spawn) $(addprefix codec/,json pickle_literal zip_member zip_writer) \
+	$(addprefix blob/,checked file forward provenance) tensor/meta tensor/value): OPTIMIZE := -Os
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 CK_CPPFLAGS := -Iinclude -Ilib -D_GNU_SOURCE -DCK_VERSION='"$(VERSION)"'
 # No contraction into FMA: every instruction set must round alike.
