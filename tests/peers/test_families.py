@@ -91,7 +91,7 @@ def test_every_record_is_judged():
 def class_default(config, name):
     """A list of the value, which is empty if the class has no such setting."""
     rope = getattr(config, "rope_parameters", None) or {}
-    for holder in (rope.get("full_attention", rope), config.to_dict()):
+    for holder in (rope.get("full_attention", rope) or {}, config.to_dict()):
         if name in holder:
             return [holder[name]]
     return [getattr(config, name)] if name in config.attribute_map else []
