@@ -6,6 +6,7 @@
 #include "ck/experimental/packed.h"
 #include "ck/experimental/quantize.h"
 #include "ck/experimental/read.h"
+#include "ck/experimental/rows.h"
 #include "ck/experimental/write.h"
 
 #endif

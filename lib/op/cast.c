@@ -3,6 +3,7 @@
 
 #include "base/bytes.h"
 #include "ck/experimental/quantize.h"
+#include "ck/experimental/rows.h"
 #include "kernel/kernels.h"
 #include "op/packed.h"
 
@@ -12,7 +13,7 @@ typedef struct cast_blob {
 	ck_dtype to;
 	const float *importance;
 	uint64_t rows_per_set;
-	bool best;
+	bool best, whole_rows;
 	ck_map_fn *change;
 	void *context;
 } cast_blob;
@@ -84,7 +85,8 @@ static ck_blob *new_cast_blob(ck_scope *scope, const ck_tensor *result, cast_blo
 		return NULL;
 	settings.blob = cast->blob;
 	*cast = settings;
-	uint64_t unit = cast->importance ? ck_tensor_row_length(in) : ck_dtype_block_elements(cast->to);
+	uint64_t unit =
+		cast->importance || cast->whole_rows ? ck_tensor_row_length(in) : ck_dtype_block_elements(cast->to);
 	unit = ck_lcm(unit, elements_in(in->dtype, ck_lcm(in->data->grain, ck_dtype_block_bytes(in->dtype))));
 	cast->blob.grain = ck_dtype_span(cast->to, unit);
 	uint64_t units =
@@ -157,4 +159,11 @@ const ck_tensor *ck_op_quantize_best(ck_model *model, const ck_tensor *in, ck_dt
 const ck_tensor *ck_op_map(ck_model *model, const ck_tensor *in, ck_map_fn *change, void *context, ck_error *err)
 {
 	return apply(model->scope, (cast_blob){ .in = in, .to = CK_F32, .change = change, .context = context }, err);
+}
+
+const ck_tensor *ck_op_map_rows(ck_model *model, const ck_tensor *in, ck_map_fn *change, void *context, ck_error *err)
+{
+	cast_blob settings = { .in = in, .to = CK_F32, .change = change, .context = context };
+	settings.whole_rows = in && in->elements;
+	return apply(model->scope, settings, err);
 }
