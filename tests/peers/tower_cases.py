@@ -2,6 +2,7 @@
 
 import json
 
+import torch
 import transformers
 
 from family_cases import Family, saved, small
@@ -35,6 +36,8 @@ def multimodal(model_type, text=None, vision=None, image=None, nested=False, edi
         return transformers.AutoConfig.for_model(model_type, text_config=language, vision_config=tower, **settings)
 
     def save(folder):
+        with torch.device("meta"):  # a size left at its default can fill the memory
+            assert transformers.AutoModelForImageTextToText.from_config(config()).num_parameters() < 2e7
         saved(config, transformers.AutoModelForImageTextToText, edit)(folder)
         processor = PIXELS | (image or {})
         name, content = ("processor", {"image_processor": processor}) if nested else ("preprocessor", processor)
