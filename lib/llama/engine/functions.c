@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "engine.h"
+#include "llama/hf/embedders.h"
 
 /* These two return their argument, with the name of its setting. */
 static hf_value positive(hf_job *job, const hf_value *arguments)
@@ -136,6 +137,8 @@ static const hf_function functions[] = {
 	{ "values", 1, hf_query_values, NULL },
 	{ "same", 2, hf_query_same, NULL },
 	{ "json", 1, hf_query_json, NULL },
+	{ "named", 1, hf_query_named, NULL },
+	{ "token_id", 1, hf_query_token_id, NULL },
 };
 
 const hf_function *hf_find_function(const char *name, size_t argument_count)

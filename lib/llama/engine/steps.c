@@ -1,10 +1,12 @@
 /* What does not fit the language is a C function, which a file runs with `call NAME`. */
 #include "engine.h"
+#include "llama/hf/embedders.h"
 
 static const struct {
 	const char *name;
 	hf_step *run;
 } steps[] = {
+	{ "dense_modules", hf_load_dense_modules },
 	{ "pooling", hf_carry_pooling },
 };
 

@@ -74,6 +74,11 @@ static const char *kept_plain_name(hf_job *job, const char *name, bool of_checkp
 	return changed ? hf_print(job, "%s", name) : name;
 }
 
+const char *hf_plain_name(hf_job *job, const char *name)
+{
+	return kept_plain_name(job, name, false);
+}
+
 static hf_input *find_plain(const hf_inputs *inputs, const char *name)
 {
 	size_t place;
@@ -122,6 +127,18 @@ void hf_open_inputs(hf_job *job)
 	inputs->list = hf_alloc(job, inputs->count, sizeof *inputs->list);
 	for (size_t i = 0; i < inputs->count && !job->failed; i++)
 		inputs->list[i].tensor = ck_model_tensor(job->checkpoint, i);
+}
+
+void hf_add_input(hf_job *job, const ck_tensor *tensor)
+{
+	hf_inputs *inputs = job->inputs;
+	hf_input *list = hf_spend(job, inputs->count) ? hf_alloc(job, inputs->count + 1, sizeof *list) : NULL;
+	if (!list)
+		return;
+	memcpy(list, inputs->list, inputs->count * sizeof *list);
+	list[inputs->count++].tensor = tensor;
+	inputs->list = list;
+	inputs->indexed = false;
 }
 
 void hf_respell(hf_job *job, const char *old, const char *now)

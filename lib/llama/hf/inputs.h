@@ -12,11 +12,15 @@ typedef struct hf_input {
 } hf_input;
 
 void hf_open_inputs(hf_job *job);
+/* A tensor from a file beside the checkpoint. Earlier results of hf_find_input are then stale. */
+void hf_add_input(hf_job *job, const ck_tensor *tensor);
 /* Without `now`, `old` is a prefix to strip. */
 void hf_respell(hf_job *job, const char *old, const char *now);
 /* Tensors that match, or lie under a name that does, need no line. If `what` is set, a note says that they are left. */
 void hf_set_aside(hf_job *job, const char *glob, const char *what);
 
+/* `name` after every `respell` and `strip` so far. */
+const char *hf_plain_name(hf_job *job, const char *name);
 /* NULL if there is none. */
 hf_input *hf_find_input(hf_job *job, const char *name);
 /* The same, for a name in a rule: one in quotes may have gained ".weight". */
