@@ -27,6 +27,12 @@ D=$FIXTURES/distributed
 	fails 'hidden file .metadata is missing' ck-list m
 }
 
+@test "a chunk must lie within its tensor" {
+	cp -r "$D/step" m
+	LC_ALL=C sed -i 's/K\x00K\x04\x86/K\x00K\x05\x86/' m/.metadata # columns 4 to 6 of 7 become 5 to 7
+	fails 'one of its chunks lies outside its shape' ck-list m
+}
+
 @test "Meta's ranks must all be there, and be alike" {
 	cp -r "$D/llama2" m
 	exits 0 '^$' ck-list m

@@ -78,3 +78,10 @@ P=$FIXTURES/pickle
 	exits 0 '1 weight.* empty.*ZeRO-3.*: up.weight$' ck-list "$P/zero3.pt"
 	[[ $(ck-extract -q "$P/zero3.pt" | ck-check 2>&1) == *"1 tensor has no elements, such as 'up.weight'"* ]]
 }
+
+@test "an empty dict is a pickle without tensors, in every protocol that has a signature" {
+	for protocol in 2 3 4 5; do
+		printf '%b' "\\x80\\x0$protocol}." >empty.pkl
+		fails 'found no tensors' ck-list empty.pkl
+	done
+}

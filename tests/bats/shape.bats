@@ -37,6 +37,8 @@ MODEL=$FIXTURES/core/model.pt
 	ck-cast -q q8_0 "$MODEL" -o q8.cks
 	rules=(--split '*.mlp.*=*.{a,b}.*@1' --stack '*.#.a.*=*.a.*' --permute '*s.a.*=1,0,2' --reshape '*embed*=-1,32')
 	equal "$(ck-shape "${rules[@]}" q8.cks | ck-cast f32 | digest)" "$(ck-cast f32 q8.cks | ck-shape "${rules[@]}" | digest)"
+	rules=(--reshape '*embed*=-1,384' --split '*embed*=*{a,b,c,d,e,f,g,h,i,j,k,l}*@1')
+	equal "$(ck-shape "${rules[@]}" q8.cks | ck-cast f32 | digest)" "$(ck-cast f32 q8.cks | ck-shape "${rules[@]}" | digest)"
 	fails "q8_0, whose last axis cannot move" ck-shape --transpose '*embed*' q8.cks
 	fails "inside a q8_0 block" ck-shape --split '*embed*=*{a:16,b}*@1' q8.cks
 	fails "rows of 16 are not whole" ck-shape --reshape '*embed*=-1,16' q8.cks
