@@ -58,7 +58,7 @@ uint64_t casting_bytes(const casting *job, size_t index)
 	return ck_tensor_elements(tensor) / ck_dtype_block_elements(dtype) * ck_dtype_block_bytes(dtype);
 }
 
-/* For an embedding or a head, which alone get this far without the importances that their type needs. */
+/* For an embedding, a head or a prediction layer, which alone get this far without the importances that they need. */
 static const float *equal_importance(casting *job, const ck_tensor *tensor, ck_error *err)
 {
 	uint64_t columns = ck_tensor_row_length(tensor);

@@ -1,6 +1,10 @@
 /* Whether an importance matrix suits the model and the types chosen. */
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
+#include "base/text.h"
 #include "casting.h"
 #include "ck/experimental/quantize.h"
 
@@ -66,6 +70,21 @@ static bool has_idle_group(const float *values, uint64_t count, size_t group)
 	return false;
 }
 
+static uint64_t whole_setting(casting *job, const char *name)
+{
+	char key[256];
+	uint64_t number = 0;
+	(void)snprintf(key, sizeof key, "%s.%s", job->architecture ? job->architecture : "", name);
+	return ck_value_uint(ck_meta_get(ck_model_meta(job->model), key), &number) ? number : 0;
+}
+
+static bool is_in_prediction_layer(casting *job, const char *name)
+{
+	uint64_t predicting = whole_setting(job, "nextn_predict_layers");
+	return predicting && ck_starts_with(name, "blk.") &&
+	       strtoull(name + strlen("blk."), NULL, 10) + predicting >= whole_setting(job, "block_count");
+}
+
 static int check_tensor(casting *job, size_t index, ck_error *err)
 {
 	const ck_tensor *tensor = ck_model_tensor(job->model, index);
@@ -85,7 +104,10 @@ static int check_tensor(casting *job, size_t index, ck_error *err)
 		               "%s: entry '%s' has %" PRIu64 " values, but the tensor needs %" PRIu64
 		               " (is it for another model?)",
 		               path, entry->name, entry->count, values_needed(tensor));
-	bool needed = job->needs_entry[index] || ck_dtype_needs_importance(dtype);
+	/* llama-imatrix never runs the prediction layers, and they only draft, so no matrix is refused for lacking
+	 * them. */
+	bool needed = (job->needs_entry[index] || ck_dtype_needs_importance(dtype)) &&
+	              !(path && is_in_prediction_layer(job, name));
 	const char *needer = job->needs_entry[index] ? job->request->recipe->name : ck_dtype_name(dtype);
 	if (needed && path)
 		return ck_fail(err, "%s: no entry for '%s', which %s cannot do without", path, name, needer);
