@@ -15,6 +15,7 @@ typedef struct hf_value {
 		const char *text;
 		const struct hf_value *items;
 	};
+	int16_t excess;      /* what a double drops of a tensor's 64-bit integer, which only a key gets back */
 	const ck_json *json; /* if it comes from a JSON file, as every object does */
 	const char *setting; /* its key there, for messages */
 } hf_value;
@@ -121,7 +122,7 @@ ck_value_type hf_key_type(const char *name);
 typedef void hf_step(hf_job *job);
 /* NULL if there is none. */
 hf_step *hf_find_step(const char *name);
-hf_step hf_carry_pooling;
+hf_step hf_carry_pooling, hf_open_target;
 
 /* execute.c */
 

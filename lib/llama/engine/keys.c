@@ -37,10 +37,11 @@ static void encode(hf_job *job, ck_value_type type, hf_value value, ck_buffer *o
 		ck_put(out, &(float){ job->failed ? 0 : (float)number }, sizeof(float));
 		return;
 	}
-	double limit = type == CK_VALUE_I32 ? INT32_MAX : type == CK_VALUE_U32 ? UINT32_MAX : 0x1p53;
+	double limit = type == CK_VALUE_I32 ? INT32_MAX : type == CK_VALUE_U32 ? UINT32_MAX : 0x1p63;
 	if (number != floor(number) || number > limit || number < (type == CK_VALUE_I32 ? INT32_MIN : 0))
 		hf_reject(job, value, hf_print(job, "a whole number that fits %s", ck_value_type_name(type)));
-	ck_put_uint(out, job->failed ? 0 : (uint64_t)(int64_t)number, type == CK_VALUE_U64 ? 8 : 4);
+	uint64_t bits = job->failed ? 0 : number < 0 ? (uint64_t)(int64_t)number : (uint64_t)number;
+	ck_put_uint(out, bits + (uint64_t)(int64_t)value.excess, type == CK_VALUE_U64 ? 8 : 4);
 }
 
 static void put_strings(hf_job *job, const char *key, hf_value value)

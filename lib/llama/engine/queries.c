@@ -24,6 +24,14 @@ hf_value hf_query_shape(hf_job *job, const hf_value *arguments)
 	return shape;
 }
 
+static hf_value wide_number(int64_t whole)
+{
+	hf_value value = hf_number((double)whole);
+	if (whole > INT64_C(1) << 53)
+		value.excess = (int16_t)((uint64_t)whole - (uint64_t)value.number);
+	return value;
+}
+
 /* For the few settings that a model keeps in tensors. */
 hf_value hf_query_values(hf_job *job, const hf_value *arguments)
 {
@@ -41,7 +49,7 @@ hf_value hf_query_values(hf_job *job, const hf_value *arguments)
 	if (!job->failed)
 		hf_check(job, ck_tensor_read(tensor, 0, list.count * sizeof *numbers, numbers, job->err));
 	for (uint32_t i = 0; !job->failed && i < list.count; i++)
-		items[i] = hf_number(is_wide ? (double)(int64_t)ck_load64(&numbers[i]) : numbers[i]);
+		items[i] = is_wide ? wide_number((int64_t)ck_load64(&numbers[i])) : hf_number(numbers[i]);
 	return list;
 }
 

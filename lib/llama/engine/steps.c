@@ -8,6 +8,7 @@ static const struct {
 } steps[] = {
 	{ "dense_modules", hf_load_dense_modules },
 	{ "pooling", hf_carry_pooling },
+	{ "target", hf_open_target },
 };
 
 hf_step *hf_find_step(const char *name)

@@ -154,6 +154,52 @@ static const ck_tensor *block_diagonal(hf_job *job, const ck_tensor *in, const h
 	return job->failed ? NULL : hf_checked(job, ck_op_map(job->model, in, clear_off_diagonal, size, job->err));
 }
 
+static const ck_tensor *pad(hf_job *job, const ck_tensor *in, const hf_value *argument)
+{
+	const uint64_t count = hf_as_whole(job, *argument);
+	if (!count || !hf_spend(job, count))
+		return job->failed ? NULL : in;
+	const ck_tensor **parts = (const ck_tensor **)hf_alloc(job, count + 1, sizeof *parts);
+	const ck_tensor *first = hf_checked(job, ck_op_slice(job->model, in, 0, 0, 1, job->err));
+	for (uint64_t i = 0; parts && i <= count; i++)
+		parts[i] = i ? first : in;
+	return hf_concat(job, parts, count + 1, 0);
+}
+
+static const ck_tensor *unpad(hf_job *job, const ck_tensor *in, const hf_value *argument)
+{
+	const uint64_t count = hf_as_whole(job, *argument), rows = ck_tensor_rank(in) ? ck_tensor_shape(in)[0] : 0;
+	return count && count < rows ? hf_checked(job, ck_op_slice(job->model, in, 0, 0, rows - count, job->err)) : in;
+}
+
+/* Adds each value's own place to it, or takes that away. A sum must be below `limit`. */
+static const ck_tensor *shift_by_place(hf_job *job, const ck_tensor *in, uint64_t limit, bool adds)
+{
+	if (ck_tensor_dtype(in) != CK_I64)
+		hf_fail(job, hf_origin_of(job, in), "tensor '%s' is not i64", ck_tensor_name(in));
+	uint64_t *values = read_whole(job, in);
+	for (uint64_t i = 0; values && i < ck_tensor_elements(in); i++) {
+		values[i] = adds ? values[i] + i : values[i] - i;
+		if (adds && values[i] >= limit)
+			hf_fail(job, hf_origin_of(job, in), "tensor '%s' points outside the vocabulary",
+			        ck_tensor_name(in));
+	}
+	return job->failed ? NULL
+	                   : hf_checked(job, ck_op_borrow(job->model, CK_I64, ck_tensor_rank(in), ck_tensor_shape(in),
+	                                                  values, job->err));
+}
+
+static const ck_tensor *to_token_ids(hf_job *job, const ck_tensor *in, const hf_value *argument)
+{
+	return shift_by_place(job, in, hf_as_whole(job, *argument), true);
+}
+
+static const ck_tensor *to_offsets(hf_job *job, const ck_tensor *in, const hf_value *argument)
+{
+	(void)argument;
+	return shift_by_place(job, in, 0, false);
+}
+
 static const hf_transform transforms[] = {
 	{ .name = "f32", .forward = to_f32 },
 	{ .name = "f16", .forward = to_f16, .sets_dtype = true },
@@ -165,6 +211,12 @@ static const hf_transform transforms[] = {
 	{ .name = "divide", .takes_argument = true, .forward = divide, .backward = multiply },
 	{ .name = "negated_exp", .forward = negated_exp, .backward = log_of_negated },
 	{ .name = "block_diagonal", .takes_argument = true, .forward = block_diagonal, .one_way = true },
+	{ .name = "pad", .takes_argument = true, .forward = pad, .backward = unpad },
+	{ .name = "token_ids",
+	  .takes_argument = true,
+	  .forward = to_token_ids,
+	  .backward = to_offsets,
+	  .sets_dtype = true },
 	{ .name = "product", .forward = product, .one_way = true },
 };
 

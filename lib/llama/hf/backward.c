@@ -61,14 +61,15 @@ static void emit_source(hf_job *job, const hf_rule *rule, const hf_side *side, c
 static const ck_tensor *undo_transforms(hf_job *job, const hf_rule *rule, const hf_side *target,
                                         const ck_tensor *tensor)
 {
-	if (!hf_only_renames(rule) &&
-	    (ck_tensor_rank(tensor) != target->rank ||
-	     memcmp(ck_tensor_shape(tensor), target->shape, target->rank * sizeof(uint64_t)) != 0))
-		hf_fail(job, hf_origin_of(job, tensor), "tensor '%s' does not have the shape that %s implies",
-		        target->name, job->config_path);
+	const char *origin = hf_origin_of(job, tensor);
 	for (size_t i = rule->transform_count; i-- && !job->failed;)
 		if (rule->transforms[i].transform->backward)
 			tensor = rule->transforms[i].transform->backward(job, tensor, &rule->transforms[i].argument);
+	if (!job->failed && !hf_only_renames(rule) &&
+	    (ck_tensor_rank(tensor) != target->rank ||
+	     memcmp(ck_tensor_shape(tensor), target->shape, target->rank * sizeof(uint64_t)) != 0))
+		hf_fail(job, origin, "tensor '%s' does not have the shape that %s implies", target->name,
+		        job->config_path);
 	return tensor;
 }
 

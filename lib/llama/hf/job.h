@@ -22,14 +22,16 @@ typedef struct hf_request {
 	size_t weight_count;
 	ck_buffer arch_files; /* of paths */
 	const char *pre;      /* the user's name for the pre-tokenizer */
+	const char *target;   /* the folder of the model that this one drafts for */
 	bool projector, no_mtp, mtp_only, explain;
 } hf_request;
 
 struct hf_job {
 	hf_request request;
-	ck_model *model;      /* receives the outputs */
-	ck_model *checkpoint; /* has transformers' tensors: `model` itself, or a child */
-	bool weightless;      /* the folder has settings alone */
+	ck_model *model;       /* receives the outputs */
+	ck_model *checkpoint;  /* has transformers' tensors: `model` itself, or a child */
+	const ck_json *target; /* the config.json of request.target, once a file has called for it */
+	bool weightless;       /* the folder has settings alone */
 	/* What a tensor rule does; false if it does not apply. Only hf_convert's run writes keys or speaks. */
 	bool (*apply)(hf_job *job, const hf_rule *rule);
 	bool converts;
