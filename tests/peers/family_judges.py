@@ -21,10 +21,10 @@ torch.set_num_threads(1)
 os.environ["TQDM_DISABLE"] = "1"
 
 
-def run_llama(path, options="", suffix=""):
+def run_llama(path, options="", suffix="", program="llama-debug"):
     """The tokens of TEXT, and the last one's logits."""
     sh(
-        f"llama-debug -m {path} -p {shlex.quote(TEXT)} --save-logits --logits-output-dir {path.parent} -fa off "
+        f"{program} -m {path} -p {shlex.quote(TEXT)} --save-logits --logits-output-dir {path.parent} -fa off "
         f"-ctk f32 -ctv f32 -t 1 -c 512 --no-warmup -fit off {options}"
     )
     stem = path.parent / f"llamacpp-{path.stem}{suffix}"
