@@ -78,6 +78,7 @@ ELEMENTWISE(multiply, (x * a), 1)
 ELEMENTWISE(divide, x / a, 1)
 /* In double precision, so that every C library rounds to the same float. */
 ELEMENTWISE(negated_exp, (float)-exp((double)x), NAN)
+ELEMENTWISE(softplus, x > 20 ? x : (float)log1p(exp((double)x)), NAN)
 ELEMENTWISE(log_of_negated, (float)log(-(double)x), NAN)
 
 /* For the small tensors that no operation of libck can make. NULL if it came without its bytes. */
@@ -120,6 +121,22 @@ static const ck_tensor *product(hf_job *job, const ck_tensor *in, const hf_value
 	for (uint64_t i = *length; values && i < ck_tensor_elements(in); i++)
 		values[i % *length] *= values[i];
 	return job->failed ? NULL : hf_checked(job, ck_op_borrow(job->model, CK_F32, 1, length, values, job->err));
+}
+
+static const ck_tensor *sum(hf_job *job, const ck_tensor *in, const hf_value *argument)
+{
+	(void)argument;
+	if (ck_tensor_rank(in) < 2) {
+		hf_fault(job, "sum needs two dimensions or more");
+		return NULL;
+	}
+	const uint64_t *shape = ck_tensor_shape(in), part = ck_tensor_elements(in) / ck_max(shape[0], 1);
+	float *values = read_whole(job, hf_to_f32(job, in));
+	for (uint64_t i = part; values && i < ck_tensor_elements(in); i++)
+		values[i % part] += values[i];
+	return job->failed ? NULL
+	                   : hf_checked(job, ck_op_borrow(job->model, CK_F32, ck_tensor_rank(in) - 1, shape + 1, values,
+	                                                  job->err));
 }
 
 typedef struct diagonal {
@@ -217,6 +234,8 @@ static const hf_transform transforms[] = {
 	  .forward = to_token_ids,
 	  .backward = to_offsets,
 	  .sets_dtype = true },
+	{ .name = "softplus", .forward = softplus, .one_way = true },
+	{ .name = "sum", .forward = sum, .one_way = true },
 	{ .name = "product", .forward = product, .one_way = true },
 };
 
