@@ -56,6 +56,13 @@ key() {
 	equal "$(key qwen35.block_count whole.cks)" 2
 }
 
+@test "a prediction layer that pruning has passed over is left out" {
+	edited qwen3_5_moe-predicting 's/^(tensor mtp.layers.0.mlp.gate.weight w) 3/\1 6/'
+	ck-hf model -o whole.cks 2>log
+	grep -q 'another number of experts' log
+	equal "$(key qwen35moe.block_count whole.cks)" 2
+}
+
 @test "an importance matrix need not cover the prediction layers, which llama-imatrix never runs" {
 	ck-select --only 'blk.[07].*' "$FIXTURES/cast/model.gguf" -o two.cks
 	fails "no entry for 'blk.7" ck-cast --imatrix "$FIXTURES/cast/imatrix.dat" q2_k_s two.cks

@@ -1,9 +1,11 @@
 """Gemma 3n, Gemma 4 and its drafts."""
 
+import json
 from functools import partial
 
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
 
 from family_cases import Family, causal, saved, small
 from family_judges import logits
@@ -56,10 +58,26 @@ def gemma3n(edit=None, **settings):
 
 
 def shorten_table(settings, tensors):
-    """The published model has rows only for the tokens of text."""
+    """The published model has a wrapper, and rows only for the tokens of text."""
     name = "model.embed_tokens_per_layer.weight"
     tensors[name] = torch.zeros(310, tensors[name].shape[1])
-    settings["vocab_size_per_layer_input"] = 310
+    text = settings | {"vocab_size_per_layer_input": 310, "architectures": None}
+    settings.clear()
+    settings |= {"model_type": "gemma3n", "architectures": ["Gemma3nForConditionalGeneration"], "text_config": text}
+    for name in list(tensors):
+        tensors[name.replace("model.", "model.language_model.", 1)] = tensors.pop(name)
+    tensors["model.embed_vision.embedding.weight"] = torch.zeros(4, 32)
+
+
+def text_side(folder, path):
+    """The towers need timm, so transformers gets the language model alone."""
+    alone = path.with_name("alone")
+    transformers.AutoConfig.for_model(
+        **json.loads((folder / "config.json").read_text())["text_config"]
+    ).save_pretrained(alone)
+    tensors = load_file(folder / "model.safetensors")
+    save_file({name.replace("language_model.", ""): tensors[name] for name in tensors}, alone / "model.safetensors")
+    return logits(alone, path)
 
 
 FAMILIES = [
@@ -109,6 +127,7 @@ FAMILIES = [
         gemma3n(
             shorten_table, num_kv_shared_layers=0, layer_types=[SLIDING, FULL], activation_sparsity_pattern=[0.95] * 2
         ),
+        text_side,
         unlike=("per_layer_token_embd.*",),  # the converter pads with zeros, where transformers takes the first row
     ),
 ]

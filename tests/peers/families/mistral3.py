@@ -1,4 +1,4 @@
-"""Ministral 3, and Mistral's own format."""
+"""Ministral 3, Voxtral Realtime, and Mistral's own format."""
 
 import json
 import re
@@ -11,7 +11,7 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from family_cases import Family, causal, saved, small
-from family_judges import differences, logits, run_llama
+from family_judges import LIMIT, differences, distance, load, logits, run_llama
 from peers import PEERS
 
 # Short enough that the text outgrows it, and queries are scaled.
@@ -112,7 +112,27 @@ def wrapped():
     )
 
 
+def realtime():
+    tower = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    text = small("voxtral_realtime_text", sliding_window=None)
+    return transformers.AutoConfig.for_model(
+        "voxtral_realtime", text_config=text, audio_config=tower, default_num_delay_tokens=3
+    )
+
+
+@torch.no_grad()
+def delayed_logits(folder, path):
+    """Of the language model alone, told of the delay as its wrapper tells it."""
+    tokens, got = run_llama(path)
+    model = load(folder, transformers.AutoModelForSpeechSeq2Seq)
+    delay = model.model.time_embedding(torch.tensor([3.0]))[None]
+    states = model.model.language_model(input_ids=tokens, t_cond=delay, use_cache=False).last_hidden_state
+    assert distance(got, model.lm_head(states)[0, -1].numpy()) < LIMIT
+    return "transformers' logits in llama.cpp"
+
+
 FAMILIES = [
+    Family("voxtral_realtime-text", saved(realtime, transformers.AutoModelForSpeechSeq2Seq), delayed_logits),
     Family("ministral3", causal("ministral3", rope_parameters=SCALED | {"beta_fast": 8.0, "mscale": 2.0})),
     Family(
         "ministral3-wrapped",
