@@ -15,7 +15,7 @@ static int list_names(const choice *all, ck_model *names, size_t *places, ck_err
 {
 	for (size_t i = 0; i < ck_model_count(all->model); i++) {
 		const ck_tensor *tensor = ck_model_tensor(all->model, i);
-		if (all->roles[i] != CK_PACKED_CODES && all->roles[i] != CK_PACKED_STRAY)
+		if (all->roles[i] == CK_PACKED_NOT || all->roles[i] == CK_PACKED_MEMBER)
 			continue;
 		const char *both[] = { ck_tensor_name(tensor), ck_tensor_plain_name(all->model, tensor, err) };
 		for (size_t which = 0; which < (both[0] == both[1] ? 1U : 2U); which++) {
@@ -56,7 +56,18 @@ static bool is_to_unpack(const choice *all, size_t index, ck_dtype dtype)
 	       !(ck_tensor_needs_scale(tensor) && wanted == ck_tensor_dtype(tensor));
 }
 
-/* A stray member's codes may be in another shard, so it is rounded only if a rule asks for that. */
+/* A stray member's codes may be in another shard, so it is rounded only if a rule asks for that. A rule also reaches
+ * integers of no known scheme, which may be just what they seem. */
+static bool is_kept(const choice *all, size_t index, ck_dtype dtype)
+{
+	const ck_dtype_kind kind = ck_dtype_kind_of(ck_tensor_dtype(ck_model_tensor(all->model, index)));
+	if (all->roles[index] == CK_PACKED_STRAY)
+		return !all->rules[index] && dtype != CK_F32 && dtype != CK_F64;
+	if (all->roles[index] == CK_PACKED_OPAQUE && kind != CK_KIND_FLOAT)
+		return !all->rules[index];
+	return all->roles[index] != CK_PACKED_NOT;
+}
+
 static int unpack_once(choice *all, packed_weights *packed, ck_dtype dtype, const rule_list *rules, ck_arena *arena,
                        ck_error *err)
 {
@@ -77,9 +88,7 @@ static int unpack_once(choice *all, packed_weights *packed, ck_dtype dtype, cons
 		any |= chosen[i];
 		if (all->roles[i] == CK_PACKED_OPAQUE && dtype != KEEP && !packed->opaque++)
 			packed->first_opaque = ck_tensor_name(tensor);
-		packed->is_kept[i] = all->roles[i] == CK_PACKED_STRAY
-		                             ? !all->rules[i] && dtype != CK_F32 && dtype != CK_F64
-		                             : all->roles[i] != CK_PACKED_NOT;
+		packed->is_kept[i] = is_kept(all, i, dtype);
 	}
 	return !any ? 0 : ck_model_unpack(all->model, chosen, &packed->unpacked, err) < 0 ? -1 : 1;
 }
