@@ -2,6 +2,7 @@
 #include "rule.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/text.h"
 
@@ -202,23 +203,49 @@ void hf_run_rule(hf_job *job, const arch_line *line)
 		offer_bias(job, rule);
 }
 
-void hf_run_make(hf_job *job, const arch_line *line)
+static float *listed_values(hf_job *job, hf_side *side, hf_value list)
 {
-	hf_side side = { 0 };
-	resolve_side(job, line->items, job->scope->target_prefix, NULL, &side);
-	hf_value list = hf_as_list(job, hf_evaluate(job, line->value));
 	uint64_t elements = 1;
-	if (!side.rank)
-		side.shape[side.rank++] = list.count;
-	for (size_t i = 0; i < side.rank; i++)
-		elements *= side.shape[i];
-	if (!side.name || side.name_end)
-		hf_fault(job, "make needs a plain name");
+	if (!side->rank)
+		side->shape[side->rank++] = list.count;
+	for (size_t i = 0; i < side->rank; i++)
+		elements *= side->shape[i];
 	if (elements != list.count)
 		hf_reject(job, list, hf_print(job, "a list of %" PRIu64 " numbers", elements));
 	float *values = hf_spend(job, list.count) ? hf_alloc(job, list.count, sizeof *values) : NULL;
 	for (uint32_t i = 0; values && i < list.count; i++)
 		values[i] = (float)hf_as_number(job, list.items[i]);
+	return values;
+}
+
+/* Whisper's table of positions, which is too large for a list. A row has its sines and then its cosines. */
+static float *sinusoids(hf_job *job, const hf_side *side)
+{
+	if (side->rank != 2 || side->shape[1] < 4 || side->shape[1] % 2) {
+		hf_fault(job, "sinusoids need a matrix with an even number of columns, at least 4");
+		return NULL;
+	}
+	const uint64_t rows = side->shape[0], half = side->shape[1] / 2;
+	float *values = hf_spend(job, rows * half) ? hf_alloc(job, rows * half, 2 * sizeof *values) : NULL;
+	for (uint64_t i = 0; values && rows && i < half; i++) {
+		const double frequency = pow(1e4, -(double)i / (double)(half - 1));
+		for (uint64_t row = 0; row < rows; row++) {
+			values[2 * half * row + i] = (float)sin((double)row * frequency);
+			values[2 * half * row + half + i] = (float)cos((double)row * frequency);
+		}
+	}
+	return values;
+}
+
+void hf_run_make(hf_job *job, const arch_line *line)
+{
+	hf_side side = { 0 };
+	resolve_side(job, line->items, job->scope->target_prefix, NULL, &side);
+	hf_value value = hf_evaluate(job, line->value);
+	if (!side.name || side.name_end)
+		hf_fault(job, "make needs a plain name");
+	bool is_table = value.kind == HF_TEXT && strcmp(value.text, "sinusoids") == 0;
+	float *values = is_table ? sinusoids(job, &side) : listed_values(job, &side, hf_as_list(job, value));
 	if (job->failed || hf_is_made(job, side.name))
 		return;
 	mark_made(job, side.name);
