@@ -2,7 +2,7 @@
 VERSION := 0.1.0
 ABI := 0
 BUILD ?= build
-PACKAGES := gcc g++ libc6-dev pkg-config zlib1g-dev libjsmn-dev libhdf5-dev bats jq strace time
+PACKAGES := gcc g++ libc6-dev pkg-config zlib1g-dev libjsmn-dev libhdf5-dev libcurl4-openssl-dev python3 bats jq strace time
 .DELETE_ON_ERROR:
 .SUFFIXES:
 

@@ -33,7 +33,7 @@ $(LINKAGE):
 define each_installed
 $(call $1,755,$(bindir),$(BINARIES))
 $(call $1,644,$(libdir)/ck,$(LIBCK))
-$(call $1,755,$(helperdir),$(if $(filter remove,$1),ck-read-hdf5,$(HDF5_HELPER)))
+$(call $1,755,$(helperdir),$(if $(filter remove,$1),ck-read-hdf5 ck-read-url,$(HDF5_HELPER) $(URL_HELPER)))
 $(call $1,644,$(includedir)/ck,$(wildcard include/ck/*.h))
 $(call $1,644,$(includedir)/ck/experimental,$(wildcard include/ck/experimental/*.h))
 $(call $1,644,$(includedir),ck.mk)
@@ -47,7 +47,7 @@ $(call $1,644,$(docdir),$(wildcard README.md))
 $(call $1,644,$(docdir)/docs,$(wildcard docs/*.md))
 $(call $1,644,$(docdir)/docs/formats,$(wildcard docs/formats/*.md))
 endef
-copy = $(if $3,$(INSTALL) -d '$(DESTDIR)$2' && $(INSTALL) -m $1 $3 '$(DESTDIR)$2')
+copy = $(if $(strip $3),$(INSTALL) -d '$(DESTDIR)$2' && $(INSTALL) -m $1 $3 '$(DESTDIR)$2')
 remove = rm -f $(foreach file,$(notdir $3),'$(DESTDIR)$2/$(file)')
 
 # Under ${prefix} where possible, for pkg-config --define-prefix.

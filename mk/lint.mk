@@ -20,7 +20,7 @@ lint-tidy:
 tidy/%:
 	@clang-tidy --quiet $* -- $(if $(filter %.c,$*),-std=c11) $(CK_CPPFLAGS) -Ibin $(call isa_flags,$*) \
 		$(if $(filter lib/kernel/arm/%,$*),--target=aarch64-linux-gnu) -fno-caret-diagnostics \
-		$(if $(filter bin/read-hdf5/%,$*),$(HDF5_CPPFLAGS))
+		$(if $(filter bin/read-hdf5/%,$*),$(HDF5_CPPFLAGS)) $(if $(filter bin/read-url/%,$*),$(CURL_CPPFLAGS))
 
 lint-shell:
 	@shellcheck --external-sources --source-path=SCRIPTDIR $(SCRIPTS)

@@ -85,6 +85,10 @@ int ck_blob_send(ck_blob *blob, uint64_t offset, uint64_t size, ck_sink *sink, u
 void ck_blob_expect(ck_blob *blob, bool in_order)
 {
 	blob->read_once = blob->passes++ == 0 && in_order;
+	if (blob->ops->prefetch) {
+		blob->ops->prefetch(blob);
+		return;
+	}
 	if (blob->ops->expect) {
 		blob->ops->expect(blob, in_order);
 		return;
@@ -149,6 +153,8 @@ int ck_blob_spool(ck_blob *blob, int fd, ck_scratch *scratch, ck_error *err)
 	void *buffer = ck_scratch_take(scratch, piece, err);
 	if (!buffer)
 		return -1;
+	if (blob->ops->prefetch)
+		blob->ops->prefetch(blob);
 	for (uint64_t at = 0; at < blob->size; at += piece) {
 		size_t size = ck_min(piece, blob->size - at);
 		if (ck_blob_read(blob, at, size, buffer, scratch, err) < 0 ||

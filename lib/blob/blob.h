@@ -24,6 +24,8 @@ typedef struct ck_blob_ops {
 	/* Optional, and only for a blob that cannot be read on past a failure, such as a pipe: see ck_blob_expect. The
 	 * default tells the inputs, by `ordered_inputs`. */
 	void (*expect)(ck_blob *blob, bool in_order);
+	/* Optional, for what lies on a server: called by ck_blob_expect, which then leaves the inputs alone. */
+	void (*prefetch)(ck_blob *blob);
 	/* Optional: frees what was held for reads that will not come. */
 	void (*release)(ck_blob *blob);
 } ck_blob_ops;
@@ -70,7 +72,13 @@ int ck_blob_check_range(const ck_blob *blob, uint64_t offset, uint64_t size, ck_
 
 /* A regular file. It is listed in the scope, and ck_scope_finish fails if it has changed. Names the path on failure. */
 ck_blob *ck_blob_open(ck_scope *scope, const char *path, ck_error *err);
-/* The same for a descriptor, which the scope now owns. `name` is for messages. */
+/* ck_blob_open calls this for a URL, which is not listed in the scope: neither make nor stat could look at it. */
+ck_blob *ck_blob_remote(ck_scope *scope, const char *url, ck_error *err);
+/* For a blob that ck_blob_remote made: whether this is one, and ck_remote_info's `version`, and ck_remote_expect. */
+bool ck_blob_is_remote(const ck_blob *blob);
+uint64_t ck_blob_remote_version(const ck_blob *file);
+void ck_blob_remote_expect(const ck_blob *file, uint64_t offset, uint64_t size);
+/* As ck_blob_open, for a descriptor, which the scope now owns. `name` is for messages. */
 ck_blob *ck_blob_adopt(ck_scope *scope, int fd, const char *name, ck_error *err);
 /* The descriptor and offset at which the blob lies, if it is a file or a slice of one; else -1. */
 int ck_blob_locate(const ck_blob *blob, uint64_t *offset);

@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "blob/blob.h"
+#include "os/path.h"
 
 typedef struct file_blob {
 	ck_blob blob;
@@ -117,6 +118,8 @@ ck_blob *ck_blob_adopt(ck_scope *scope, int fd, const char *name, ck_error *err)
 
 ck_blob *ck_blob_open(ck_scope *scope, const char *path, ck_error *err)
 {
+	if (ck_is_url(path))
+		return ck_blob_remote(scope, path, err);
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY); /* a FIFO is refused, not waited for */
 	if (fd < 0) {
 		ck_fail_errno(err, "%s", path);
@@ -132,6 +135,10 @@ int ck_scope_fingerprint(ck_scope *scope, uint64_t *fingerprint, ck_error *err)
 	*fingerprint = 0;
 	for (size_t i = 0; i < scope->opened.size / sizeof(ck_blob *); i++) {
 		ck_blob *file = ((ck_blob **)scope->opened.data)[i];
+		if (ck_blob_is_remote(file)) { /* each sample would cost a request */
+			*fingerprint += ck_blob_remote_version(file);
+			continue;
+		}
 		uint64_t digest = 0;
 		for (uint64_t at = 0; at < file->size; at += ck_max(file->size / SAMPLES, SAMPLE_BYTES)) {
 			char sample[SAMPLE_BYTES];
@@ -155,12 +162,28 @@ static int send_slice(ck_blob *blob, uint64_t offset, uint64_t size, ck_sink *si
 	return ck_blob_send(blob->inputs[0], ((slice_blob *)blob)->start + offset, size, sink, sent, err);
 }
 
+static const ck_blob *under_slices(const ck_blob *blob, uint64_t *offset)
+{
+	for (*offset = 0; blob->ops->read == read_slice; blob = blob->inputs[0])
+		*offset += ((const slice_blob *)blob)->start;
+	return blob;
+}
+
+static void prefetch_slice(ck_blob *blob)
+{
+	uint64_t offset;
+	const ck_blob *file = under_slices(blob, &offset);
+	ck_blob_remote_expect(file, offset, blob->size);
+}
+
 ck_blob *ck_blob_slice(ck_scope *scope, ck_blob *in, uint64_t offset, uint64_t size, ck_error *err)
 {
 	static const ck_blob_ops reading = { .read = read_slice }, sending = { .read = read_slice, .send = send_slice };
+	static const ck_blob_ops remote = { .read = read_slice, .prefetch = prefetch_slice };
 	if (!in || ck_blob_check_range(in, offset, size, err) < 0)
 		return NULL;
-	slice_blob *slice = ck_blob_new(scope, sizeof *slice, in->ops->send ? &sending : &reading, size, &in, 1, err);
+	const ck_blob_ops *ops = in->ops->prefetch ? &remote : in->ops->send ? &sending : &reading;
+	slice_blob *slice = ck_blob_new(scope, sizeof *slice, ops, size, &in, 1, err);
 	if (!slice)
 		return NULL;
 	slice->start = offset;
@@ -172,8 +195,7 @@ ck_blob *ck_blob_slice(ck_scope *scope, ck_blob *in, uint64_t offset, uint64_t s
 
 int ck_blob_locate(const ck_blob *blob, uint64_t *offset)
 {
-	for (*offset = 0; blob->ops->read == read_slice; blob = blob->inputs[0])
-		*offset += ((const slice_blob *)blob)->start;
+	blob = under_slices(blob, offset);
 	return blob->ops == &file_ops ? ((const file_blob *)blob)->fd : -1;
 }
 

@@ -3,19 +3,20 @@
 
 #include "base/map.h"
 #include "cli/internal.h"
+#include "os/path.h"
 #include "os/sink.h"
 
 static ck_buffer own_files; /* terminated paths, end to end */
 
 void cli_depends_on(const char *path)
 {
-	ck_put(&own_files, path, strlen(path) + 1);
+	if (!ck_is_url(path)) /* make cannot tell its age */
+		ck_put(&own_files, path, strlen(path) + 1);
 }
 
 const char *cli_next_side_file(const char *previous)
 {
-	size_t at = previous ? (size_t)(previous - own_files.data) + strlen(previous) + 1 : 0;
-	return at < own_files.size ? own_files.data + at : NULL;
+	return ck_next_name(&own_files, previous);
 }
 
 /* .IGNORE, .PHONY and the like, which stay special after a "./". */

@@ -12,6 +12,7 @@
 #include "cli/report.h"
 #include "os/draft.h"
 #include "os/limits.h"
+#include "os/path.h"
 #include "os/sink.h"
 
 static bool output_begun;
@@ -91,6 +92,7 @@ static int configure(const cli_program *program, ck_model *model, ck_error *err)
 {
 	const cli_common *given = &cli_given;
 	ck_model_on_note(model, print_note, NULL);
+	ck_remote_set_notes(print_note, NULL);
 	ck_model_set_key(model, given->key);
 	cli_share_cpus(model, program->traits & CLI_COMPUTES, !feeds_next_stage(program));
 	/* Text that is printed as it comes, to a terminal or a pager, has no room for a progress line. */

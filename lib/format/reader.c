@@ -6,6 +6,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "codec/json.h"
+#include "os/path.h"
 
 /* Many formats store a prefix once for all the names that share it, so a small file can stand for very long names. */
 enum { MAX_NAME_MIB = 256, NAMES_SHOWN = 3, NAME_BYTES_SHOWN = 60 };
@@ -90,8 +91,8 @@ ck_blob *ck_from_big_endian(ck_scope *scope, ck_blob *stored, ck_dtype dtype, ck
 
 bool ck_path_leaves_folder(const char *path)
 {
-	return path[0] == '/' || strcmp(path, "..") == 0 || ck_starts_with(path, "../") || strstr(path, "/../") ||
-	       ck_ends_with(path, "/..");
+	return path[0] == '/' || ck_is_url(path) || strcmp(path, "..") == 0 || ck_starts_with(path, "../") ||
+	       strstr(path, "/../") || ck_ends_with(path, "/..");
 }
 
 /* Bare weights have no magic, so the text of a pointer could pass for the first of them. */

@@ -7,6 +7,7 @@
 #include "base/crc.h"
 #include "blob/provenance.h"
 #include "op/model.h"
+#include "os/path.h"
 
 enum { MAX_PARTS = 4096 };
 
@@ -79,7 +80,8 @@ int ck_model_stamp_part(ck_model *model, const char *settings, const char *path,
 		return 0;
 	if (settings)
 		ck_digest_add(&manifest->fingerprint, settings, strlen(settings));
-	if (!path || stat(path, &status) < 0 || !S_ISREG(status.st_mode)) /* a pipe cannot be read again */
+	if (!path || ck_path_stat(path, &status, &(ck_error){ 0 }) < 0 ||
+	    !S_ISREG(status.st_mode)) /* a pipe cannot be read again */
 		return 0;
 	ck_scope alone = { 0 };
 	uint64_t sample = 0;

@@ -13,6 +13,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "os/path.h"
 
 /* A parent may hand down a descriptor that does not block. */
 static bool should_retry(int fd, short event)
@@ -72,6 +73,8 @@ static int read_to_end(int fd, size_t limit, ck_buffer *out, ck_error *err)
 
 int ck_read_file(const char *path, size_t limit, ck_buffer *out, ck_error *err)
 {
+	if (ck_is_url(path))
+		return ck_url_read(path, CK_REMOTE_FILE, limit, out, err);
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return ck_fail_errno(err, "%s", path);

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "format/stream/stream.h"
+#include "os/path.h"
 #include "source/source.h"
 
 static const char *stem_of(ck_arena *arena, const char *path, ck_error *err)
@@ -144,6 +145,14 @@ static int read_descriptor(ck_source *source, ck_reader *reader, int fd, ck_erro
 	               : read_pipe(source, reader, fd, err);
 }
 
+/* Readers name a neighbour by changing what follows the last slash, or the suffix. If that lies in a URL's query, the
+ * server would answer with the first file again. */
+static bool can_have_neighbours(const char *path)
+{
+	const char *query = ck_is_url(path) && !ck_starts_with(path, "hf:") ? strpbrk(path, "?#") : NULL;
+	return !query || !(strchr(query, '/') || strstr(path, ".index?"));
+}
+
 int ck_source_file(ck_source *source, const char *path, ck_error *err)
 {
 	ck_arena *arena = &source->scope->arena;
@@ -156,8 +165,8 @@ int ck_source_file(ck_source *source, const char *path, ck_error *err)
 	if (standard)
 		return read_descriptor(source, &reader, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3), err);
 	struct stat status;
-	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+	if (!ck_is_url(path) && stat(path, &status) == 0 && !S_ISREG(status.st_mode))
 		return read_descriptor(source, &reader, open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY), err);
-	reader.path = reader.name;
+	reader.path = can_have_neighbours(path) ? reader.name : NULL;
 	return read_seekable(source, &reader, ck_blob_open(source->scope, path, err), err);
 }

@@ -1,6 +1,4 @@
 /* Which files in a folder are the model. Names choose the files; content still decides how each is read. */
-#include <dirent.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -8,6 +6,7 @@
 #include "base/text.h"
 #include "format/formats.h"
 #include "format/shard_name.h"
+#include "os/path.h"
 #include "source/detect.h"
 #include "source/index.h"
 #include "source/layouts.h"
@@ -68,7 +67,7 @@ static int add_entry(folder *dir, const char *name, ck_error *err)
 	file.name = file.path + strlen(file.path) - strlen(name);
 	struct stat status;
 	/* A broken link stays, to be reported if it is chosen. */
-	if (stat(file.path, &status) == 0 && !S_ISREG(status.st_mode)) {
+	if (ck_path_stat(file.path, &status, &(ck_error){ 0 }) == 0 && !S_ISREG(status.st_mode)) {
 		if (S_ISDIR(status.st_mode)) {
 			ck_tally_add(&dir->subfolders, name, strlen(name));
 			ck_layout_notice(&dir->signs, name, true);
@@ -89,21 +88,11 @@ static int compare_entries(const void *a, const void *b)
 
 static int list_entries(folder *dir, ck_error *err)
 {
-	DIR *listing = opendir(dir->path);
-	if (!listing)
-		return ck_fail_errno(err, "%s", dir->path);
-	int status = 0;
-	while (status == 0) {
-		errno = 0;
-		const struct dirent *found = readdir(listing);
-		if (!found) {
-			status = errno ? ck_fail_errno(err, "%s", dir->path) : 0;
-			break;
-		}
-		if (found->d_name[0] != '.')
-			status = add_entry(dir, found->d_name, err);
-	}
-	closedir(listing);
+	ck_buffer names = { 0 };
+	int status = ck_path_list(dir->path, &names, err);
+	for (const char *name = NULL; status == 0 && (name = ck_next_name(&names, name));)
+		status = add_entry(dir, name, err);
+	ck_buffer_free(&names);
 	ck_put(&dir->list, "", 0); /* so that an empty list has an address too */
 	if (status < 0 || ck_buffer_check(&dir->list, err) < 0)
 		return -1;

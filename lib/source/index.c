@@ -1,15 +1,14 @@
 /* A shard index. Hugging Face's is {"weight_map": {TENSOR: FILE, ...}}; Keras's maps each layer to a list of files. */
 #include "source/index.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/bytes.h"
 #include "base/text.h"
 #include "codec/json.h"
 #include "format/formats.h"
+#include "os/path.h"
 #include "source/detect.h"
 
 enum { MAX_INDEX_BYTES = 100 * 1000 * 1000 };
@@ -163,7 +162,7 @@ static ck_tally missing_shards(const shard_index *index)
 {
 	ck_tally missing = { 0 };
 	for (size_t i = 0; i < index->count; i++) {
-		if (access(index->shards[i].path, F_OK) < 0 && errno == ENOENT)
+		if (!ck_path_exists(index->shards[i].path))
 			ck_tally_add(&missing, index->shards[i].name, strlen(index->shards[i].name));
 	}
 	return missing;
@@ -287,7 +286,7 @@ static bool starts_with_present_shard(const char *path, ck_blob *file, ck_arena 
 	if (!map || sscanf(map, "\"weight_map\" : { \"%*[^\"]\" : \"%255[^\"]", name) != 1)
 		return false;
 	const char *shard_path = ck_print(arena, err, "%.*s%s", (int)(strrchr(path, '/') + 1 - path), path, name);
-	return shard_path && !ck_path_leaves_folder(name) && access(shard_path, F_OK) == 0;
+	return shard_path && !ck_path_leaves_folder(name) && ck_path_exists(shard_path);
 }
 
 bool ck_index_is_orphan(const char *path)

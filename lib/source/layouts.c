@@ -1,10 +1,10 @@
 #include "source/layouts.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "format/tensorflow/state.h"
+#include "os/path.h"
 
 void ck_layout_notice(ck_layout_signs *signs, const char *name, bool is_folder)
 {
@@ -40,14 +40,14 @@ static int refuse_deepspeed(const char *prefix, const ck_layout_signs *signs, ck
 int ck_layout_entry(ck_arena *arena, const char *prefix, const ck_layout_signs *signs, bool has_checkpoint,
                     const char **entry, ck_error *err)
 {
-	if (choose(arena, prefix, "variables/variables.index", entry, err) < 0 || access(*entry, F_OK) == 0)
+	if (choose(arena, prefix, "variables/variables.index", entry, err) < 0 || ck_path_exists(*entry))
 		return *entry ? 0 : -1;
 	if (signs->tensorflow_state && signs->tensorflow_index)
 		return choose(arena, prefix, "checkpoint", entry, err) < 0
 		               ? -1
 		               : choose(arena, prefix, ck_bundle_latest_index(arena, *entry, err), entry, err);
 	if (signs->distributed) {
-		if (choose(arena, prefix, ".metadata", entry, err) < 0 || access(*entry, F_OK) == 0)
+		if (choose(arena, prefix, ".metadata", entry, err) < 0 || ck_path_exists(*entry))
 			return *entry ? 0 : -1;
 		return ck_fail(
 			err,

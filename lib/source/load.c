@@ -3,19 +3,21 @@
 #include <sys/stat.h>
 
 #include "format/formats.h"
+#include "os/path.h"
 #include "source/packed/link.h"
 
 static int load_paths(ck_source *source, const char *const *paths, size_t count, ck_error *err)
 {
 	bool took_standard_input = false;
 	for (size_t i = 0; i < count; i++) {
-		struct stat status;
+		struct stat status = { 0 };
 		bool standard = strcmp(paths[i], "-") == 0;
-		bool folder = !standard && stat(paths[i], &status) == 0 && S_ISDIR(status.st_mode);
+		if (!standard && ck_path_stat(paths[i], &status, err) < 0)
+			return -1;
 		if (standard && took_standard_input)
 			return ck_fail_usage(err, "standard input is named twice");
 		took_standard_input = took_standard_input || standard;
-		if ((folder ? ck_source_folder : ck_source_file)(source, paths[i], err) < 0)
+		if ((S_ISDIR(status.st_mode) ? ck_source_folder : ck_source_file)(source, paths[i], err) < 0)
 			return -1;
 	}
 	return 0;

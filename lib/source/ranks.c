@@ -2,11 +2,11 @@
  * a slice of every matrix. The files do not say along which axis, so that goes by name, as in Meta's Llama code. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/bytes.h"
 #include "base/text.h"
 #include "codec/json.h"
+#include "os/path.h"
 #include "source/source.h"
 
 enum { MAX_RANKS = 100, MOST_KV_HEADS = 8 };
@@ -72,7 +72,7 @@ static int count_kv_ranks(ranks *set, ck_error *err)
 	set->kv_ranks = 1;
 	if (!path)
 		return -1;
-	if (set->count <= MOST_KV_HEADS && access(path, F_OK) < 0)
+	if (set->count <= MOST_KV_HEADS && !ck_path_exists(path))
 		return 0;
 	const ck_json *params = ck_json_load(arena, path, err);
 	if (!params || ck_scope_list_file(set->scope, path, err) < 0)

@@ -1,13 +1,12 @@
 /* A split GGUF: files that each say which of how many they are. */
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/bytes.h"
 #include "format/formats.h"
 #include "format/gguf/gguf.h"
 #include "format/shard_name.h"
+#include "os/path.h"
 #include "source/detect.h"
 
 typedef struct split {
@@ -85,7 +84,7 @@ static int load_siblings(ck_source *source, const split *given, ck_loaded *parts
 		if (!path)
 			return -1;
 		const char *slash = strrchr(path, '/'), *base = slash ? slash + 1 : path;
-		if (!numbered || (access(path, F_OK) < 0 && errno == ENOENT))
+		if (!numbered || !ck_path_exists(path))
 			ck_tally_add(&missing, base, strlen(base));
 		else if (load_sibling(source, path, given, parts, i, err) < 0)
 			return -1;

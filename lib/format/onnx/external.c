@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "format/onnx/onnx.h"
+#include "os/path.h"
 
 /* Cuts the last component off a resolved path, and returns it. */
 static const char *cut_last(char *path)
@@ -49,6 +50,8 @@ static ck_blob *open_beside(ck_reader *reader, const char *location, ck_error *e
 	const char *folder = ck_print(&reader->scope->arena, err, "%.*s.", folder_size, reader->path);
 	if (!path || !folder)
 		return NULL;
+	if (ck_is_url(path))
+		return ck_reader_open_data(reader, path, err);
 	char real_folder[PATH_MAX], real_model[PATH_MAX], real_data[PATH_MAX];
 	if (!realpath(path, real_data) || !realpath(folder, real_folder) || !realpath(reader->path, real_model)) {
 		ck_fail_errno(err, "external data %s", path);

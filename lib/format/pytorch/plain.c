@@ -3,13 +3,13 @@
 #include "format/pytorch/plain.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "base/bytes.h"
 #include "base/text.h"
 #include "codec/pickle_opcodes.h"
 #include "format/formats.h"
 #include "format/pytorch/torch.h"
+#include "os/path.h"
 
 typedef struct plain {
 	torch_file file;
@@ -57,11 +57,11 @@ static int read_unzipped_facts(plain *self, ck_error *err)
 	const char *constants = order ? ck_reader_path_beside(reader, "constants", err) : NULL;
 	if (!constants)
 		return -1;
-	if (access(constants, F_OK) == 0)
+	if (ck_path_exists(constants))
 		ck_note(reader->scope,
 		        "%s: left out the constants of the TorchScript code; zip the folder again to read them",
 		        reader->name);
-	if (access(order, F_OK) < 0)
+	if (!ck_path_exists(order))
 		return 0;
 	char text[sizeof "little"] = { 0 };
 	ck_blob *file = ck_blob_open(reader->scope, order, err);

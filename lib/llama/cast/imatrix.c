@@ -9,6 +9,7 @@
 #include "cli/cli.h"
 #include "keys.h"
 #include "os/io.h"
+#include "os/path.h"
 
 #define SUMS ".in_sum2"
 #define COUNTS ".counts"
@@ -98,11 +99,17 @@ static int read_dat(imatrix *matrix, const char *path, ck_error *err)
 /* The older format has no mark, so it is any regular file that lacks GGUF's. A pipe is left unopened. */
 static bool is_dat_file(const char *path)
 {
+	char magic[4];
+	ck_remote_info info;
+	ck_error ignored; /* reading it as a GGUF meets the same failure */
+	if (ck_is_url(path))
+		return ck_url_find(path, CK_REMOTE_FILE, &info, &ignored) == 0 &&
+		       ck_remote_read(info.handle, 0, sizeof magic, magic, &ignored) == 0 &&
+		       memcmp(magic, "GGUF", sizeof magic) != 0;
 	struct stat status;
 	FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rbe") : NULL;
 	if (!file)
 		return false;
-	char magic[4];
 	bool is_gguf = fread(magic, sizeof magic, 1, file) == 1 && memcmp(magic, "GGUF", sizeof magic) == 0;
 	fclose(file);
 	return !is_gguf;

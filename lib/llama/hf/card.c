@@ -8,6 +8,7 @@
 #include "front_matter.h"
 #include "job.h"
 #include "os/io.h"
+#include "os/path.h"
 
 enum { MAX_CARD_BYTES = 64 << 20 };
 
@@ -40,9 +41,15 @@ static void put_number(hf_job *job, const char *key, uint64_t number)
 		hf_check(job, ck_meta_set_uint(ck_model_meta(job->model), key, CK_VALUE_U32, number, job->err));
 }
 
-/* The folder's own name; but in the hub's cache, a model is at models--OWNER--NAME/snapshots/COMMIT. */
+/* The folder's or the repository's name; in the hub's cache, a model is at models--OWNER--NAME/snapshots/COMMIT. */
 static void put_folder_name(hf_job *job)
 {
+	if (ck_is_url(job->folder)) {
+		ck_remote_info info = { 0 };
+		hf_check(job, ck_remote_stat(job->folder, &info, job->err));
+		put_word(job, "general.name", info.name);
+		return;
+	}
 	char *path = realpath(job->folder, NULL);
 	if (!path) {
 		hf_check(job, ck_fail_errno(job->err, "%s", job->folder));

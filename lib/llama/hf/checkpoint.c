@@ -1,10 +1,9 @@
 /* Loads the weights. */
-#include <dirent.h>
-
 #include "base/text.h"
 #include "cli/cli.h"
 #include "folder.h"
 #include "job.h"
+#include "os/path.h"
 
 #define SINGLE "model.safetensors"
 
@@ -53,13 +52,13 @@ void hf_load_weights(hf_job *job, const char *const *paths, size_t count)
 
 bool hf_folder_has_weights(const char *folder)
 {
-	bool found = false;
-	DIR *listing = opendir(folder);
-	for (const struct dirent *entry; listing && !found && (entry = readdir(listing));)
-		found = cli_matches("*.safetensors", entry->d_name) || cli_matches("*model*.bin", entry->d_name) ||
-		        cli_matches("consolidated*.pth", entry->d_name);
-	if (listing)
-		closedir(listing);
+	ck_buffer names = { 0 };
+	/* If a server fails, loading the weights says so. */
+	bool found = ck_path_list(folder, &names, &(ck_error){ 0 }) < 0 && ck_is_url(folder);
+	for (const char *name = NULL; !found && (name = ck_next_name(&names, name));)
+		found = cli_matches("*.safetensors", name) || cli_matches("*model*.bin", name) ||
+		        cli_matches("consolidated*.pth", name);
+	ck_buffer_free(&names);
 	return found;
 }
 

@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "folder.h"
 #include "llama/engine/engine.h"
+#include "os/path.h"
 
 int hf_add_arch_file(hf_request *request, const char *path, ck_error *err)
 {
@@ -30,8 +31,8 @@ void hf_start(hf_job *job, ck_model *model, ck_error *err)
 	job->model = job->checkpoint = model;
 	job->err = err;
 	job->folder = job->config_path = job->request.folder;
-	if (strcmp(job->folder, "-") != 0 && stat(job->folder, &status) < 0)
-		hf_check(job, ck_fail_errno(err, "%s", job->folder));
+	if (strcmp(job->folder, "-") != 0)
+		hf_check(job, ck_path_stat(job->folder, &status, err));
 	if (!S_ISDIR(status.st_mode))
 		hf_fail(job, job->folder, "not a folder; give the one that holds config.json, then any other weights");
 	hf_open_library(job);

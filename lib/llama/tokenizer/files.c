@@ -1,10 +1,10 @@
 /* The tokenizer's files: those that came in the stream's metadata from an adapter, and then those in the folder. */
-#include <dirent.h>
 #include <stdlib.h>
 
 #include "base/text.h"
 #include "llama/hf/folder.h"
 #include "os/io.h"
+#include "os/path.h"
 #include "state.h"
 
 static const tok_carried *find_carried(const tok_state *state, const char *name)
@@ -164,9 +164,27 @@ bool tok_next_line(tok_lines *lines)
 	return true;
 }
 
-static int is_template(const struct dirent *entry)
+static int compare_names(const void *a, const void *b)
 {
-	return entry->d_name[0] != '.' && ck_ends_with(entry->d_name, TOK_TEMPLATE_SUFFIX);
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static int list_template_folder(const char *path, ck_buffer *names, ck_error *err)
+{
+	ck_buffer all = { 0 }, chosen = { 0 };
+	int status = ck_path_list(path, &all, err);
+	for (const char *name = NULL; status == 0 && (name = ck_next_name(&all, name));)
+		if (ck_ends_with(name, TOK_TEMPLATE_SUFFIX))
+			ck_put(&chosen, (const void *)&name, sizeof name);
+	const size_t count = chosen.size / sizeof(char *);
+	if (count)
+		qsort(chosen.data, count, sizeof(char *), compare_names);
+	for (size_t i = 0; i < count; i++)
+		ck_put_format(names, TOK_TEMPLATE_FOLDER "/%s%c", ((const char **)chosen.data)[i], 0);
+	status = status < 0 ? -1 : ck_buffer_check(&chosen, err);
+	ck_buffer_free(&all);
+	ck_buffer_free(&chosen);
+	return status;
 }
 
 int tok_list_templates(tok_state *state, ck_buffer *names, ck_error *err)
@@ -176,17 +194,9 @@ int tok_list_templates(tok_state *state, ck_buffer *names, ck_error *err)
 			if (ck_starts_with(file->name, TOK_TEMPLATE_FOLDER "/") &&
 			    ck_ends_with(file->name, TOK_TEMPLATE_SUFFIX))
 				ck_put(names, file->name, strlen(file->name) + 1);
-	} else if (hf_has_file(state->request->folder, TOK_TEMPLATE_FOLDER)) {
-		const char *path = tok_path(state, TOK_TEMPLATE_FOLDER);
-		struct dirent **entries;
-		int count = scandir(path, &entries, is_template, alphasort);
-		if (count < 0)
-			return ck_fail_errno(err, "%s", path);
-		for (int i = 0; i < count; i++) {
-			ck_put_format(names, TOK_TEMPLATE_FOLDER "/%s%c", entries[i]->d_name, 0);
-			free(entries[i]);
-		}
-		free((void *)entries);
+	} else if (hf_has_file(state->request->folder, TOK_TEMPLATE_FOLDER) &&
+	           list_template_folder(tok_path(state, TOK_TEMPLATE_FOLDER), names, err) < 0) {
+		return -1;
 	}
 	return ck_buffer_check(names, err);
 }

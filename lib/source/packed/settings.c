@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "ck/experimental/packed.h"
+#include "os/path.h"
 #include "source/packed/link.h"
 
 const char *ck_setting_text(const ck_json *settings, const char *key, const char *otherwise)
@@ -49,7 +50,7 @@ bool ck_packed_method_is_known(const char *method)
 static bool is_regular_file(const char *path)
 {
 	struct stat status;
-	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+	return ck_is_url(path) ? ck_path_exists(path) : stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 /* `root` is NULL if there is no such file. An unreadable one stops no listing or copy, but nothing is then guessed. */
