@@ -1,18 +1,20 @@
 # Rules that build NAME.TYPE.FORMAT, such as model.q4_k_m.gguf, or the hub's NAME-Q4_K_M.gguf, from the folder NAME/ or
-# a checkpoint NAME.pt, NAME.safetensors and so on; and a folder's projector, mmproj-NAME-F16.gguf. `include ck.mk` in a
-# Makefile, or `make -f ck.mk`. These variables may be set for all targets or for some:
+# a checkpoint NAME.pt, NAME.safetensors and so on; the best model of a size, such as NAME.11.5G.gguf; and a folder's
+# projector, mmproj-NAME-F16.gguf. `include ck.mk` in a Makefile, or `make -f ck.mk`. These variables may be set for all
+# targets or for some:
 #   CK_CAST_FLAGS     options for ck-cast, such as --imatrix FILE
 #   CK_HF_FLAGS       options for ck-hf
+#   CK_PLAN_FLAGS     options for ck-plan, such as --types LIST; it gets CK_CAST_FLAGS too
 #   CK_PARTS          build in this many parts, each a job of its own; a rerun makes only those that are missing
 #   CK_SPLIT          a GGUF over this size, such as 48G, becomes numbered shards
 #   CK_IMATRIX_FLAGS  options for llama-imatrix, such as -ngl 99
 # These decide which rules there are, so set them before the include, or on the command line:
-#   CK_TYPES          the types that the target NAME.release builds
+#   CK_TYPES          the types and sizes that the target NAME.release builds
 #   CK_MMPROJ_TYPES   the types of the projectors that it builds
 #   CK_CALIBRATION    a text file, from which llama-imatrix makes NAME.imatrix.gguf for every quantized GGUF
 
 .DELETE_ON_ERROR:
-export CK_CAST_FLAGS CK_HF_FLAGS CK_PARTS CK_SPLIT
+export CK_CAST_FLAGS CK_HF_FLAGS CK_PLAN_FLAGS CK_PARTS CK_SPLIT
 
 ck_makefile := $(lastword $(MAKEFILE_LIST))
 ck_first_makefile := $(firstword $(MAKEFILE_LIST))
@@ -42,7 +44,7 @@ ck_end = $(foreach stage,hf cast,mv $(call ck_list,$@,$(stage)).new $(call ck_li
 # first stage and for ck-cast. A folder's SOURCE is its config.json.
 ck_is_folder = $(findstring /config.json//,$1//)
 ck_input = -- $(call ck_quote,$(if $(call ck_is_folder,$1),$(subst /config.json//,/,$1//),$1))
-ck_cast = ck-cast $(call ck_deps,cast) $5 $(CK_CAST_FLAGS)
+ck_cast = ck-cast $(call ck_deps,cast) $5 $(if $(ck_size),$(ck_planned_flags),$(CK_CAST_FLAGS))
 ck_hf = ck-hf $(call ck_deps,hf) $(CK_HF_FLAGS)
 ck_stream = $(if $(and $(call ck_is_folder,$1),$(filter gguf,$3)),$(ck_hf) $4 $(ck_input) | $(ck_cast) $2,$(ck_cast) \
 	$4 $2 $(ck_input))
@@ -68,20 +70,33 @@ ck_check_early = $(if $(subst $(ck_early_seen),,$(ck_early)),\
 
 # $(call ck_calibrated,TYPE,FORMAT): whether it takes the importance matrix.
 ck_calibrated = $(and $(CK_CALIBRATION),$(filter gguf,$2),$(filter-out keep f64 f32 f16 bf16 q8_0,$1))
-ck_imatrix = $(if $(ck_calibrated),$*.imatrix.gguf)
+ck_imatrix = $(if $(ck_calibrated),$(if $(ck_size),$(call ck_unsized,$(ck_size)),$*).imatrix.gguf)
+ck_imatrix_option = $(if $(ck_imatrix),--imatrix $(call ck_quote,$(ck_imatrix)))
+
+# While a size is built, ck_size is that size. The plan takes in the rules of CK_CAST_FLAGS, so ck-cast must not get them
+# again. An unchanged plan keeps its date, so that finished parts stay fresh.
+ck_plan_file = $(call ck_list,$@,plan)
+ck_planned_flags = --best --rule-file $(ck_plan_file) \
+	$(filter-out --rule=%,$(subst --rule$(ck_space),--rule=,$(strip $(CK_CAST_FLAGS))))
+ck_planner = ck-plan --size $(ck_size) $(ck_imatrix_option) $(filter-out --best --pure --sort,$(CK_CAST_FLAGS)) \
+	$(CK_PLAN_FLAGS) -o $(ck_plan_file).new
+ck_plan = mkdir -p .ck && $(if $(call ck_is_folder,$<),ck-hf -q $(CK_HF_FLAGS) $(call ck_input,$<) | $(ck_planner),\
+	$(ck_planner) $(call ck_input,$<)) && { cmp -s $(ck_plan_file).new $(ck_plan_file) || \
+	mv $(ck_plan_file).new $(ck_plan_file); } && rm -f $(ck_plan_file).new && \
+	recipe=$$(sed -n 's/^. nearest recipe: //p' $(ck_plan_file)) &&
 
 # Parts are left to a second make, which names each of them in a rule. So their names must be plain words to make.
 ck_plain = $(if $(strip $(word 2,x$1x) $(foreach c,; : = $$ % * ? [ | \ $(ck_others),$(findstring $c,$1))),\
 	$(error CK_PARTS cannot take the name '$1'))$(call ck_quote,$1)
 ck_others := ( \#
 ck_in_parts = $(MAKE) --no-print-directory -f $(call ck_quote,$(ck_makefile)) ck_whole=$(call ck_plain,$@) \
-	ck_source=$(call ck_plain,$<) ck_type=$1 ck_format=$2 ck_importances=$(call ck_plain,$(ck_imatrix))
-ck_at_once = $(ck_begin) && $(call ck_stream,$<,$1,$2,,$(if $(ck_imatrix),--imatrix $(call ck_quote,$(ck_imatrix)))) \
-	| $(call ck_pack,$2) && $(ck_end)
+	ck_source=$(call ck_plain,$<) ck_type=$1 ck_format=$2 ck_importances=$(call ck_plain,$(ck_imatrix)) \
+	$(if $(ck_size),CK_CAST_FLAGS=$(call ck_quote,$(subst $$,$$$$,$(ck_planned_flags))))
+ck_at_once = $(ck_begin) && $(call ck_stream,$<,$1,$2,,$(ck_imatrix_option)) | $(call ck_pack,$2) && $(ck_end)
 
 # Make hands a target's variables down to its prerequisites. So a model that is built for another is left to a second
 # make, which starts from the environment that this one had. ck_depth has a word for each model on the way down.
-ck_settings := CK_CAST_FLAGS CK_HF_FLAGS CK_PARTS CK_SPLIT
+ck_settings := CK_CAST_FLAGS CK_HF_FLAGS CK_PLAN_FLAGS CK_PARTS CK_SPLIT
 ck_environment := $(foreach name,$(ck_settings),$(name)=$(call ck_quote,$(shell printenv $(name))))
 ck_inherits = $(and $(word 2,$(ck_depth)),$(strip $(foreach name,$(ck_settings),$($(name)))))
 ck_afresh = $(ck_environment) $(MAKE) --no-print-directory -f $(call ck_quote,$(ck_first_makefile)) -- $(ck_target)
@@ -93,7 +108,7 @@ ck_shards_fresh = $(and $(CK_SPLIT),$(if $(call ck_flag,B),,1),$(shell name=$(ck
 
 # $(call ck_build,TYPE,FORMAT)
 ck_build = $(ck_check_early)$(if $(ck_shards_fresh),,$(ck_share)$(if $(ck_inherits),$(ck_afresh),$(if \
-	$(CK_PARTS),$(ck_in_parts),$(ck_at_once))))
+	$(ck_size),$(ck_plan) )$(if $(CK_PARTS),$(ck_in_parts),$(ck_at_once))))
 ck_projector = $(ck_share)$(ck_begin) && $(ck_hf) --mmproj $(call ck_input,$<) | ck-cast $1 | ck-pack-gguf -o $(ck_target) \
 	&& $(ck_end)
 
@@ -125,7 +140,26 @@ ifneq ($(CK_CALIBRATION),)
 $(foreach source,$(ck_sources),$(eval $(call ck_rule,%.imatrix.gguf,%$(source) $$(CK_CALIBRATION),$$(ck_calibrate))))
 endif
 
-%.release: $(foreach type,$(CK_TYPES),%-$(call ck_hub_name,$(type)).gguf) \
+ck_units := K M G T KiB MiB GiB TiB
+ck_digits := 0 1 2 3 4 5 6 7 8 9
+# $(call ck_without,WORDS,TEXT)
+ck_without = $(if $1,$(call ck_without,$(wordlist 2,99,$1),$(subst $(firstword $1),,$2)),$2)
+# $(call ck_as_size,WORD): the word, if it is a number and a unit.
+ck_as_size = $(and $(filter $(addsuffix %,$(ck_digits)),$1),$(filter $(ck_units),$(call ck_without,. $(ck_digits),$1)),$1)
+# The size in the target's name, if it has no fraction, and if it has one; and the name less a size.
+ck_head = $(basename $(subst $(ck_space),+,$@))
+ck_whole_size = $(call ck_as_size,$(patsubst .%,%,$(suffix $(ck_head))))
+ck_fraction_size = $(and $(ck_whole_size),$(call ck_as_size,$(patsubst .%,%,$(suffix $(basename $(ck_head)))$(suffix $(ck_head)))))
+ck_unsized = $(subst .$1.gguf//,,$@//)
+# $(call ck_size_needs,SIZE,SOURCE). Without a size, it is a file that cannot exist, so that make passes over the rule.
+ck_size_needs = $(if $1,$(foreach end,$2 $(if $(CK_CALIBRATION),.imatrix.gguf),\
+	$(subst $(ck_space),\$(ck_space),$(call ck_unsized,$1))$(end)),/dev/null/no-size)
+ck_build_size = $(foreach ck_size,$1,$(call ck_build,"$$recipe",gguf))
+ck_size_rules = $(foreach unit,$(ck_units),$(foreach digit,$(ck_digits),$(eval %$(digit)$(unit).gguf: ck_depth += model))\
+	$(foreach form,fraction whole,$(foreach source,$(ck_sources),$(eval $(call ck_rule,%$(unit).gguf,$$$$(call \
+	ck_size_needs,$$$$(ck_$(form)_size),$(source)),$$(call ck_build_size,$$(ck_$(form)_size)))))))
+
+%.release: $(foreach type,$(CK_TYPES),%$(if $(call ck_as_size,$(type)),.$(type),-$(call ck_hub_name,$(type))).gguf) \
 	$(foreach type,$(CK_MMPROJ_TYPES),mmproj-%-$(call ck_hub_name,$(type)).gguf)
 	@:$(ck_check_early)$(if $(CK_TYPES)$(CK_MMPROJ_TYPES),,$(error set CK_TYPES to the types of the release))
 
@@ -158,4 +192,10 @@ $(ck_parts): $(ck_whole).%-of-$(CK_PARTS).cks: $(ck_source) $(ck_flags)
 endif
 
 include $(wildcard .ck/*.d)
+
+# No pattern can take a name and a size apart. This comes last, as the prerequisites of later rules are expanded twice.
+ifndef ck_whole
+.SECONDEXPANSION:
+$(ck_size_rules)
+endif
 .DEFAULT_GOAL := $(ck_default_goal)

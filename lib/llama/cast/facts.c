@@ -44,8 +44,7 @@ bool is_output_name(const char *name)
 	return strcmp(name, "output.weight") == 0;
 }
 
-/* -1 for a tensor outside the layers, as all of a projector's are. */
-static long layer_of(const char *name)
+long layer_of(const char *name)
 {
 	return ck_starts_with(name, "blk.") && name[4] >= '0' && name[4] <= '9' ? strtol(name + 4, NULL, 10) : -1;
 }
@@ -79,7 +78,7 @@ int sort_as_llama(const ck_model *model, size_t *order, ck_error *err)
 	return 0;
 }
 
-static uint32_t role_of(const char *name, bool tied)
+uint32_t role_of(const char *name, bool tied)
 {
 	if (is_embedding_name(name))
 		return tied ? HEAD : EMBEDDING;

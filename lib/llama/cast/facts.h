@@ -51,6 +51,10 @@ uint32_t survey_next(survey *walk, const ck_tensor *tensor, ck_dtype base);
 
 /* Fills `order` with the model's indexes as llama-quantize visits and writes them: by layer, then by name. */
 int sort_as_llama(const ck_model *model, size_t *order, ck_error *err) CK_MUST_USE;
+/* One of the facts from HEAD to DOWN, or 0. `tied` says that the model has no output.weight. */
+uint32_t role_of(const char *name, bool tied);
+/* -1 for a tensor outside the layers, as all of a projector's are. */
+long layer_of(const char *name);
 bool is_embedding_name(const char *name);
 bool is_output_name(const char *name);
 
