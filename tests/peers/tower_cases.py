@@ -1,6 +1,7 @@
 """What a module in families/ uses to describe a tiny multimodal model, whose projector ck-hf --mmproj converts."""
 
 import json
+import re
 
 import torch
 import transformers
@@ -48,3 +49,15 @@ def multimodal(model_type, text=None, vision=None, image=None, nested=False, edi
 
 def projector(name, save, judge=None, **options):
     return Family(f"{name}_mmproj", save, judge, flags="--mmproj", **{"links": {}} | options)
+
+
+def processor(kind, **settings):
+    return {"image_processor_type": f"{kind}ImageProcessor"} | settings
+
+
+def rename(tensors, pairs):
+    for name in list(tensors):
+        new = name
+        for old, now in pairs.items():
+            new = re.sub(old, now, new)
+        tensors[new] = tensors.pop(name)
