@@ -1,16 +1,16 @@
 #include <inttypes.h>
 
-#include "adapter.h"
 #include "base/bytes.h"
 #include "base/text.h"
 #include "ck/low_rank.h"
 #include "cli/cli.h"
+#include "merge.h"
 
 /* Whether a layer's weight is [out, in], as nn.Linear has it, or [in, out], as GPT-2's Conv1D does. */
 typedef enum layout { UNKNOWN, OUT_IN, IN_OUT } layout;
 
 typedef struct merger {
-	adapter *lora;
+	lora_adapter *lora;
 	ck_model *model;
 	layout gpt2_layers; /* of those named c_attn, c_proj and so on */
 } merger;
@@ -29,10 +29,10 @@ static layout find_gpt2_layout(const ck_model *model)
 
 /* PEFT goes by each layer's class, and saves the fan_in_fan_out of whichever it wrapped last. So the setting is the
  * last resort, for a square weight. */
-static bool is_transposed(const merger *merge, const change *update, const ck_tensor *base)
+static bool is_transposed(const merger *merge, const lora_change *update, const ck_tensor *base)
 {
 	const uint64_t *shape = ck_tensor_shape(base);
-	if (update->is_embedding || ck_tensor_rank(base) != 2)
+	if (update->is_embedding || update->is_parameter || merge->lora->is_for_images || ck_tensor_rank(base) != 2)
 		return update->is_embedding;
 	if (shape[0] != shape[1])
 		return shape[0] != ck_tensor_shape(update->b)[0];
@@ -43,12 +43,20 @@ static bool is_transposed(const merger *merge, const change *update, const ck_te
 	        ck_ends_with(update->module, "q_attn"));
 }
 
-/* A convolution's A is [rank, in, kernel...] and its B is [out, rank, 1...]. */
-static bool factors_fit(const change *update, const ck_tensor *base, bool transposed)
+/* A convolution of 1 by 1 is a matrix, and image models have either for the same layer. */
+static size_t rank_without_kernel(const ck_tensor *tensor)
 {
-	size_t rank = ck_tensor_rank(base);
+	const uint64_t *shape = ck_tensor_shape(tensor);
+	return ck_tensor_rank(tensor) > 2 && shape[0] * shape[1] == ck_tensor_elements(tensor) ? 2
+	                                                                                       : ck_tensor_rank(tensor);
+}
+
+/* A convolution's A is [rank, in, kernel...] and its B is [out, rank, 1...]. */
+static bool factors_fit(const lora_change *update, const ck_tensor *base, bool transposed)
+{
+	size_t rank = rank_without_kernel(base);
 	const uint64_t *a = ck_tensor_shape(update->a), *b = ck_tensor_shape(update->b), *shape = ck_tensor_shape(base);
-	if (rank != ck_tensor_rank(update->a) || !ck_tensor_elements(update->a) || b[1] != a[0] ||
+	if (rank != rank_without_kernel(update->a) || !ck_tensor_elements(update->a) || b[1] != a[0] ||
 	    ck_tensor_elements(update->b) != b[0] * b[1])
 		return false;
 	if (transposed)
@@ -64,7 +72,8 @@ static const ck_tensor *as_matrix(ck_model *model, const ck_tensor *tensor, uint
 	return transposed ? ck_op_permute(model, matrix, (const size_t[]){ 1, 0 }, err) : matrix;
 }
 
-static const ck_tensor *add_product(const merger *merge, const change *update, const ck_tensor *base, ck_error *err)
+static const ck_tensor *add_product(const merger *merge, const lora_change *update, const ck_tensor *base,
+                                    ck_error *err)
 {
 	bool transposed = is_transposed(merge, update, base);
 	const uint64_t *a = ck_tensor_shape(update->a), *b = ck_tensor_shape(update->b);
@@ -77,12 +86,34 @@ static const ck_tensor *add_product(const merger *merge, const change *update, c
 	}
 	const ck_tensor *down = as_matrix(merge->model, update->a, a[0], transposed, err);
 	const ck_tensor *up = down ? as_matrix(merge->model, update->b, b[0], transposed, err) : NULL;
-	return ck_op_add_low_rank(merge->model, base, transposed ? down : up, transposed ? up : down, update->scale,
-	                          err);
+	const ck_tensor *sum = ck_op_add_low_rank(merge->model, base, transposed ? down : up, transposed ? up : down,
+	                                          update->scale, err);
+	return sum && update->magnitude ? set_magnitudes(merge->lora, merge->model, update, sum, transposed, err) : sum;
+}
+
+static const ck_tensor *add_to_stack(const merger *merge, const lora_change *stack, const ck_tensor *base,
+                                     ck_error *err)
+{
+	ck_model *model = merge->model;
+	const uint64_t *shape = ck_tensor_shape(base);
+	if (ck_tensor_rank(base) != 3 || shape[0] != stack->experts) {
+		ck_error_set(err, CK_ERROR_FAILED, "the base's is not a stack of %" PRIu64 " experts", stack->experts);
+		return NULL;
+	}
+	const ck_tensor **sums = ck_alloc(&merge->lora->arena, stack->experts, sizeof(const ck_tensor *), err);
+	for (uint64_t expert = 0; sums && expert < stack->experts; expert++) {
+		lora_change one = *stack;
+		const ck_tensor *matrix =
+			ck_op_reshape(model, ck_op_slice(model, base, 0, expert, 1, err), 2, shape + 1, err);
+		if (!matrix || lora_expert_factors(merge->lora, model, stack, expert, &one.a, &one.b, err) < 0 ||
+		    !(sums[expert] = add_product(merge, &one, matrix, err)))
+			return NULL;
+	}
+	return sums ? ck_op_reshape(model, ck_op_concat(model, sums, stack->experts, 0, err), 3, shape, err) : NULL;
 }
 
 /* A scaled vector is the product of [[1]] and one row. */
-static const ck_tensor *add_bias(ck_model *model, const change *update, const ck_tensor *base, ck_error *err)
+static const ck_tensor *add_bias(ck_model *model, const lora_change *update, const ck_tensor *base, ck_error *err)
 {
 	static const float one = 1;
 	const ck_tensor *unit = ck_op_borrow(model, CK_F32, 2, (const uint64_t[]){ 1, 1 }, &one, err);
@@ -91,7 +122,7 @@ static const ck_tensor *add_bias(ck_model *model, const change *update, const ck
 }
 
 /* Fine-tuning may add tokens or classes, but nothing else changes a shape. */
-static int check_replacement(const change *update, const ck_tensor *base, ck_error *err)
+static int check_replacement(const lora_change *update, const ck_tensor *base, ck_error *err)
 {
 	size_t rank = ck_tensor_rank(base);
 	const uint64_t *old = ck_tensor_shape(base), *saved = ck_tensor_shape(update->saved);
@@ -104,19 +135,27 @@ static int check_replacement(const change *update, const ck_tensor *base, ck_err
 	return 0;
 }
 
-static int change_tensor(const merger *merge, const change *update, ck_error *err)
+static int change_tensor(const merger *merge, const lora_change *update, ck_error *err)
 {
 	const ck_tensor *base = ck_model_tensor(merge->model, update->target);
 	const ck_tensor *result = update->saved ? update->saved : base;
 	ck_dtype dtype = ck_tensor_dtype(base);
-	bool only_copied = !update->module && ck_tensor_dtype(result) == dtype && !ck_tensor_needs_scale(base);
+	bool only_copied =
+		!update->module && !update->rows && ck_tensor_dtype(result) == dtype && !ck_tensor_needs_scale(base);
 	if (!only_copied && dtype != CK_F32 && dtype != CK_F16 && dtype != CK_BF16)
 		return ck_fail(err,
 		               "the base's is %s, and ck-lora merges only into f32, f16 and bf16: use ck-cast first",
 		               ck_dtype_name(dtype));
 	if (update->saved && check_replacement(update, base, err) < 0)
 		return -1;
-	if (update->a)
+	if (update->rows && update->a)
+		return ck_fail(
+			err, "cannot merge both factors and retrained rows (trainable_token_indices) into one weight");
+	if (update->rows)
+		result = replace_rows(merge->lora, merge->model, update, result, err);
+	else if (update->experts)
+		result = add_to_stack(merge, update, result, err);
+	else if (update->a)
 		result = add_product(merge, update, result, err);
 	else if (update->bias)
 		result = add_bias(merge->model, update, result, err);
@@ -124,10 +163,10 @@ static int change_tensor(const merger *merge, const change *update, ck_error *er
 	                        only_copied ? result : ck_op_cast(merge->model, result, dtype, err), err);
 }
 
-static int apply(const merger *merge, const change *update, bool *changed, ck_error *err)
+static int apply(const merger *merge, const lora_change *update, bool *changed, ck_error *err)
 {
-	if (update->target == NO_TARGET) {
-		if (update->module || !config_saves(&merge->lora->config, update->name))
+	if (update->target == LORA_NO_TARGET) {
+		if (update->module || update->rows || !lora_config_saves(&merge->lora->config, update->name))
 			return ck_fail(err, "the base has no such tensor (is the adapter for another model?)");
 		cli_note("the adapter adds '%s'", update->name);
 		return ck_model_add(merge->model, update->name, update->saved, err);
@@ -139,7 +178,7 @@ static int apply(const merger *merge, const change *update, bool *changed, ck_er
 }
 
 /* A saved tensor has its bytes whether or not the one that it replaces has. */
-static int match_presence(const adapter *lora, ck_model *model, size_t present, size_t count, ck_error *err)
+static int match_presence(const lora_adapter *lora, ck_model *model, size_t present, size_t count, ck_error *err)
 {
 	if (present == count)
 		return 0;
@@ -154,13 +193,16 @@ static int match_presence(const adapter *lora, ck_model *model, size_t present, 
 	return 0;
 }
 
-int adapter_merge(adapter *lora, ck_model *model, ck_error *err)
+int merge_adapter(lora_adapter *lora, ck_model *model, ck_error *err)
 {
+	if ((lora->is_for_images ? match_image_names : match_names)(lora, model, err) < 0 ||
+	    decode_base(lora, model, err) < 0)
+		return -1;
 	merger merge = { lora, model, find_gpt2_layout(model) };
 	size_t count = ck_model_count(model), present = 0;
 	for (size_t i = 0; i < count; i++)
 		present += ck_tensor_present(ck_model_tensor(model, i));
-	if (match_names(lora, model, err) < 0 || settle_tying(lora, model, err) < 0)
+	if (!lora->is_for_images && settle_tying(lora, model, err) < 0)
 		return -1;
 	bool *changed = ck_alloc(&lora->arena, ck_model_count(model), sizeof *changed, err);
 	if (!changed)

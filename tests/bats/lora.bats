@@ -26,6 +26,59 @@ with_tensors() {
 	done
 }
 
+@test "experts, DoRA and retrained tokens merge as in peft" {
+	for model in "$FIXTURES"/lora/{experts,stacks,dora,tokens}; do
+		ck-lora --adapter "$model/adapter" "$model/base" >out.cks
+		ck-diff --tolerance 1e-6 "$model/merged" out.cks
+		ck-extract "$model/base" | ck-lora -j3 --adapter "$model/adapter" | cmp - out.cks
+	done
+}
+
+@test "MiCA and VeLoRA, which differ only in training, merge as LoRA" {
+	with_tensors ck-rename --sub '0.self_attn.k_proj.bias=0.self_attn.q_proj.lora_velora_embed'
+	jq '.init_lora_weights="mica" | .velora_config={num_groups: 2}' "$LLAMA/adapter/adapter_config.json" >adapter/adapter_config.json
+	equal "$(ck-lora --adapter adapter "$LLAMA/base" | ck-diff "$LLAMA/merged" - | grep -v ^key | cut -f2)" \
+		model.layers.0.self_attn.k_proj.bias
+}
+
+@test "experts and tokens that the base does not have are refused" {
+	local experts=$FIXTURES/lora/experts tokens=$FIXTURES/lora/tokens
+	ck-select --exclude '*experts.2.*' "$experts/base" >fewer.cks
+	fails "for 3 experts" ck-lora --adapter "$experts/adapter" fewer.cks
+	cp -r "$tokens/adapter" adapter
+	jq '.trainable_token_indices=[19, 2]' "$tokens/adapter/adapter_config.json" >adapter/adapter_config.json
+	fails "embed_tokens.*outside its 19 rows" ck-lora --adapter adapter "$tokens/base"
+	jq '.trainable_token_indices=[2]' "$tokens/adapter/adapter_config.json" >adapter/adapter_config.json
+	fails "embed_tokens.*retrained rows" ck-lora --adapter adapter "$tokens/base"
+}
+
+@test "a quantized base is decoded, but only if the adapter changes it" {
+	for base in "$FIXTURES"/packed/{gptq-order,awq,ct-4,bnb-fp4,mxfp8}; do
+		exits 0 "decoded 1 quantized weight to f32" ck-lora --adapter "$FIXTURES/lora/packed/adapter" "$base" -o out.cks
+		ck-cast -q f32 "$base" | ck-lora --adapter "$FIXTURES/lora/packed/adapter" | ck-diff - out.cks
+	done
+	ck-lora --adapter "$GPT2/adapter" "$GPT2/base" "$FIXTURES/packed/awq" | names | grep -q qweight
+}
+
+@test "kohya's and diffusers' adapters merge as in diffusers" {
+	cd "$FIXTURES/lora/images"
+	for layout in kohya diffusers; do
+		ck-lora --adapter "$layout.safetensors" base-whole.safetensors | ck-diff "$layout-whole.safetensors" -
+	done
+	ck-select --only 'model.*' base-whole.safetensors | ck-rename --strip model.diffusion_model. >"$BATS_TEST_TMPDIR/unet.cks"
+	fails "of the text_encoder.*--component" ck-lora --adapter kohya.safetensors "$BATS_TEST_TMPDIR/unet.cks"
+	equal "$(ck-lora --adapter kohya.safetensors --component unet "$BATS_TEST_TMPDIR/unet.cks" | digest)" \
+		"$(ck-select --only 'model.*' kohya-whole.safetensors | digest)"
+	ck-rename --sub 'lora_up.weight=hada_w1_a' kohya.safetensors | ck-pack-safetensors -o "$BATS_TEST_TMPDIR/loha.safetensors"
+	fails LoHa ck-lora --adapter "$BATS_TEST_TMPDIR/loha.safetensors" base-whole.safetensors
+}
+
+@test "the first pattern that matches decides, among thousands" {
+	with_setting '.alpha_pattern = ([range(3000) | {"^model.layers.\(. + 2).mlp.down_proj": 9}] | add) +
+		{"own_proj": 9, "^layers.*": 9, "(x|y)_proj": 9} + .alpha_pattern + {"down_proj": 9}'
+	equal "$(ck-lora --adapter adapter "$LLAMA/base" | digest)" "$(digest "$LLAMA/merged")"
+}
+
 @test "--scale multiplies the update" {
 	equal "$(ck-lora --scale -1 --adapter "$GPT2/adapter" "$GPT2/merged" | digest)" "$(digest "$GPT2/base")"
 	exits 2 "scale" ck-lora --scale much --adapter "$GPT2/adapter" "$GPT2/base"
@@ -66,6 +119,9 @@ with_tensors() {
 		fails "adapter_config.json.*$message" ck-lora --adapter adapter "$LLAMA/base"
 	done <<-'END'
 		.use_dora=true DoRA
+		.use_tomorrows_lora=true use_tomorrows_lora
+		.new_config={"a":1} new_config
+		.init_lora_weights="astra" astra
 		.peft_type="IA3" IA3
 		.init_lora_weights="pissa_niter_4" pissa_niter_4
 		.layer_replication=[[0,1]] layer_replication

@@ -1,5 +1,5 @@
 /* The regular expressions in an adapter's alpha_pattern, given as that JSON object. */
-#include "lora/config.h"
+#include "llama/lora/config.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -4,6 +4,7 @@
 #   tokenizers/  the newest tokenizers, for PYTHONPATH, as transformers still needs an older one
 #   quantizers/  the writers of packed checkpoints, for PYTHONPATH, as they change how transformers behaves
 #   mergekit/    mergekit, for PYTHONPATH, with the one package that its merges need beyond python/
+#   diffusers/   diffusers, for PYTHONPATH, as the judge of image models' adapters
 #   llama.cpp/   its source, with the converter
 #   build/bin/   its programs and libraries
 #   released/    the older llama.cpp, apart because it needs another version of MKL than PyTorch does
@@ -65,6 +66,7 @@ once tokenizers pip_install --no-deps --upgrade --target "$peers/tokenizers" "$(
 once quantizers pip_install --no-deps --upgrade --target "$peers/quantizers" "$(pinned auto-round)" \
 	"$(pinned bitsandbytes)" "$(pinned compressed-tensors)" "$(pinned mlx)" "$(pinned mlx-cpu)" "$(pinned torchao)" \
 	loguru py-cpuinfo
+once diffusers pip_install --no-deps --upgrade --target "$peers/diffusers" "$(pinned diffusers)" importlib_metadata zipp
 once mergekit pip_install --no-deps --upgrade --target "$peers/mergekit" "$(pinned mergekit)" immutables
 once source unpack_llama "$llama"
 once build build_llama "$llama" mtmd llama-{quantize,debug,tokenize,imatrix,perplexity,gguf-split,completion,embedding}
