@@ -4,6 +4,7 @@
 #define CK_FORMAT_PACKER_H
 
 #include "blob/blob.h"
+#include "ck/experimental/write.h"
 #include "tensor/manifest.h"
 
 typedef struct ck_packer {
@@ -13,9 +14,11 @@ typedef struct ck_packer {
 	uint64_t split_bytes;     /* 0 for one file; else `sink` is NULL until the writer calls ck_packer_next_file */
 	const size_t *split_ends; /* if not NULL, as given to ck_model_split_at; it overrides split_bytes */
 	size_t split_files;
-	bool split_if_needed; /* see ck_model_split_if_needed */
-	bool supersedes;      /* set by a writer whose `committed` deletes files */
-	bool checksum;        /* the user asked for checksums */
+	bool split_if_needed;         /* see ck_model_split_if_needed */
+	ck_side_files_fn *side_files; /* see ck_model_set_side_files */
+	void *side_files_context;
+	bool supersedes; /* set by a writer whose `committed` deletes files */
+	bool checksum;   /* the user asked for checksums */
 	ck_sink *sink;
 	ck_buffer sinks; /* of ck_sink *: all are committed in order after `end`, or none is */
 	bool wants_crc;  /* set by `begin`: `crc` is then the tensor's CRC-32 at `end_tensor` */

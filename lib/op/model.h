@@ -1,6 +1,7 @@
 #ifndef CK_OP_MODEL_H
 #define CK_OP_MODEL_H
 
+#include "ck/experimental/write.h"
 #include "ck/ops.h"
 #include "ck/write.h"
 #include "format/reader.h"
@@ -12,6 +13,8 @@ typedef struct ck_settings {
 	const size_t *split_ends;
 	size_t split_files;
 	bool split_if_needed;
+	ck_side_files_fn *side_files;
+	void *side_files_context;
 	bool checksum;
 	ck_progress_fn *progress;
 	void *progress_context;

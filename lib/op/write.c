@@ -152,7 +152,9 @@ static int open_output(output *out, int fd, ck_error *err)
 	if (packer->split_ends && out->writer != &ck_writer_gguf)
 		return ck_fail_usage(err, "only GGUF can be split at given tensors");
 	if (ck_packer_splits(packer))
-		return packer->path ? 0 : ck_fail_usage(err, "split output needs a path (-o)");
+		return packer->path ? 0
+		                    : ck_fail_usage(err, "%s needs a path (-o)",
+		                                    packer->side_files ? "a folder" : "split output");
 	if (packer->path)
 		return ck_packer_next_file(packer, packer->path, err);
 	return ck_packer_use_sink(packer, ck_sink_on(fd, fd == STDOUT_FILENO ? "standard output" : "output", err), err);
@@ -167,6 +169,8 @@ static int write_model(ck_model *model, const char *format, const char *path, in
 		                   .split_ends = model->settings.split_ends,
 		                   .split_files = model->settings.split_files,
 		                   .split_if_needed = model->settings.split_if_needed,
+		                   .side_files = model->settings.side_files,
+		                   .side_files_context = model->settings.side_files_context,
 		                   .checksum = model->settings.checksum || model->manifest->checksummed } };
 	if (!out.writer)
 		return ck_fail_usage(err, "cannot write the format '%s'", format);
@@ -201,6 +205,17 @@ int ck_model_split_at(ck_model *model, const size_t *ends, size_t files, ck_erro
 void ck_model_split_if_needed(ck_model *model)
 {
 	model->settings.split_if_needed = true;
+}
+
+void ck_model_set_side_files(ck_model *model, ck_side_files_fn *list, void *context)
+{
+	ck_settings *settings = &model->settings;
+	settings->side_files = list;
+	settings->side_files_context = context;
+	if (!settings->split_bytes) {
+		settings->split_bytes = UINT64_C(50000000000); /* transformers' max_shard_size */
+		settings->split_if_needed = true;
+	}
 }
 
 int ck_model_save(ck_model *model, const char *format, const char *path, ck_error *err)

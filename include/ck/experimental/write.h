@@ -12,4 +12,18 @@ CK_API int ck_model_split_at(ck_model *model, const size_t *ends, size_t files, 
  * it replaces every earlier file of that name, numbered or not. */
 CK_API void ck_model_split_if_needed(ck_model *model);
 
+/* A file for a model's folder, or one level below it. With NULL for `data`, an earlier file of that name is removed. */
+typedef struct ck_side_file {
+	const char *name;
+	const void *data;
+	size_t size;
+} ck_side_file;
+/* Called once the tensors are written. Returns a list that ends with a NULL name, and stays valid until the save ends.
+ */
+typedef const ck_side_file *ck_side_files_fn(void *context, ck_error *err);
+
+/* Safetensors that are saved from now on fill a folder, together with these files, all or nothing. Unless
+ * CK_SET_SPLIT_BYTES is already set, the tensors go in model.safetensors, or in shards if they are over 50 GB. */
+CK_API void ck_model_set_side_files(ck_model *model, ck_side_files_fn *list, void *context);
+
 #endif

@@ -17,13 +17,18 @@ ck_dtype ck_safetensors_dtype(const char *name, size_t size);
 typedef struct ck_shard_set {
 	const size_t *ends;
 	size_t count;
-	bool made_folder;
+	bool unnumbered; /* the one shard is model.safetensors, and there is no index */
+	const ck_side_file *side_files;
+	struct ck_made_folder *made_folders; /* the latest first */
 } ck_shard_set;
 
 /* Makes the shard the packer's output; for the first, makes the folder if need be. */
 int ck_shards_open(ck_packer *packer, ck_shard_set *set, size_t index, ck_error *err) CK_MUST_USE;
-int ck_shards_write_index(ck_packer *packer, const ck_shard_set *set, ck_error *err) CK_MUST_USE;
+/* Writes the side files and the index. */
+int ck_shards_finish(ck_packer *packer, ck_shard_set *set, ck_error *err) CK_MUST_USE;
 /* Removes the model that the folder held before, which loaders could prefer to the new one or mix with it. */
 void ck_shards_remove_stale(ck_packer *packer, const ck_shard_set *set);
+/* After a failure: removes the folders that were made. */
+void ck_shards_abandon(const ck_shard_set *set);
 
 #endif

@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "base/bytes.h"
 #include "base/text.h"
@@ -162,6 +161,7 @@ static int plan_files(ck_packer *packer, safetensors_state *state, ck_error *err
 	                                  : &manifest->count;
 	if (!files->ends)
 		return -1;
+	files->unnumbered = packer->side_files && packer->split_if_needed && files->count == 1;
 	for (size_t i = 0, first = 0; i < files->count; first = files->ends[i++])
 		if (files->ends[i] > first &&
 		    align_tensors(&packer->scope->arena, manifest->tensors + first, files->ends[i] - first, err) < 0)
@@ -226,8 +226,8 @@ static int begin_tensor(ck_packer *packer, size_t index, ck_error *err)
 
 static int finish(ck_packer *packer, ck_error *err)
 {
-	const safetensors_state *state = packer->state;
-	return packer->split_bytes ? ck_shards_write_index(packer, &state->files, err) : 0;
+	safetensors_state *state = packer->state;
+	return packer->split_bytes ? ck_shards_finish(packer, &state->files, err) : 0;
 }
 
 static void committed(ck_packer *packer)
@@ -240,8 +240,8 @@ static void committed(ck_packer *packer)
 static void abandon(ck_packer *packer)
 {
 	const safetensors_state *state = packer->state;
-	if (state && state->files.made_folder)
-		rmdir(packer->path);
+	if (state)
+		ck_shards_abandon(&state->files);
 }
 
 const ck_writer ck_writer_safetensors = {
