@@ -5,7 +5,7 @@ BATS_TESTS := $(sort $(wildcard tests/bats/*.bats))
 TEST_ENV = CK_BUILD=$(abspath $(BUILD)) CK_PEERS=$(PEERS) CK_CC='$(CC)' CK_SANITIZE=$(SANITIZE)
 PEER_PYTHON = $(TEST_ENV) PYTHONPATH=tests/peers:tests/bench PYTHONDONTWRITEBYTECODE=1 $(PEERS)/python/bin/python
 
-.PHONY: test test-peers peers bench
+.PHONY: test test-peers peers bench bench-quality
 
 $(BUILD)/obj/tests/%.o: WARNINGS := -Wall $(if $(WERROR),-Werror)
 
@@ -43,3 +43,6 @@ test-peers: all $(INTERNALS) peers
 
 bench: all $(INTERNALS) peers
 	@$(PEER_PYTHON) tests/bench/run.py $(ONLY)
+
+bench-quality: all peers
+	@$(PEER_PYTHON) tests/quality/run.py $(ONLY)

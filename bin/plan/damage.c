@@ -6,7 +6,7 @@
 enum { NEARBY_LAYERS = 3 };
 
 /* The KL divergence for each unit of a logit's squared error. */
-#define HEAD_HARM 0.4
+#define HEAD_HARM 0.35
 
 /* The KL divergence for each unit of a weight's squared error over its signal. */
 static double harm(const weight *item, bool is_gated)

@@ -1,5 +1,5 @@
-/* What goes into the head. A norm's output has the mean square gain^2 + bias^2 if all channels are alike. They are
- * not, and the input of the last feed-forward layer shows roughly how. */
+/* What goes into the head: the final norm's output. A channel of that has the mean square size * gain^2 + bias^2, where
+ * the sizes average 1. They are taken from the input of the last feed-forward layer, which sees nearly the same. */
 #include <math.h>
 
 #include "base/bytes.h"
@@ -86,11 +86,12 @@ static float *read_vector(plan *work, size_t index, uint64_t length, float other
 	return values;
 }
 
-/* A channel's mean square before the last feed-forward norm's gain; 0 if that is not known. */
-static double channel_size(const surroundings *found, const float *up_gain, uint64_t column)
+/* In any unit. Without importances the final gain stands in, as the channels with a large one tend to be large. */
+static double channel_size(const surroundings *found, float gain, float up_gain, uint64_t column)
 {
-	double gain = up_gain[column];
-	return found->up_gain != ABSENT && gain != 0 ? found->last_up->importance[column] / (gain * gain) : 0;
+	if (found->up_gain == ABSENT)
+		return (double)gain * gain;
+	return up_gain != 0 ? found->last_up->importance[column] / ((double)up_gain * up_gain) : 0;
 }
 
 int estimate_head_inputs(plan *work, ck_error *err)
@@ -107,10 +108,10 @@ int estimate_head_inputs(plan *work, ck_error *err)
 		return -1;
 	double mean = 0;
 	for (uint64_t i = 0; i < columns; i++)
-		mean += channel_size(&found, up_gain, i) / (double)columns;
+		mean += channel_size(&found, gain[i], up_gain[i], i) / (double)columns;
 	for (uint64_t i = 0; i < columns; i++) {
-		double square = (double)gain[i] * gain[i] + (double)bias[i] * bias[i];
-		inputs[i] = (float)fmin(square * (mean > 0 ? sqrt(channel_size(&found, up_gain, i) / mean) : 1), 1e20);
+		double size = mean > 0 ? channel_size(&found, gain[i], up_gain[i], i) / mean : 1;
+		inputs[i] = (float)fmin(size * gain[i] * gain[i] + (double)bias[i] * bias[i], 1e20);
 	}
 	found.head->inputs = inputs;
 	return 0;
