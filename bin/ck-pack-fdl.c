@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "llama/diffusion/shapes.h"
 
 static const cli_program program = {
 	.name = "ck-pack-fdl",
@@ -8,6 +9,7 @@ static const cli_program program = {
 		       "wait in a temporary file.",
 	.example = "ck-pack-fdl model.safetensors -o out.fdl\n"
 		   "ck-cast f32 model.gguf | ck-pack-fdl -o out.fdl",
+	.edit = restore_shapes,
 	.format = "fdl",
 };
 

@@ -2,6 +2,7 @@
 
 #include "ck/experimental/write.h"
 #include "cli/cli.h"
+#include "llama/diffusion/models.h"
 
 enum { GGML_MAX_NAME_BYTES = 63, GGML_MAX_RANK = 4 };
 
@@ -63,6 +64,17 @@ static void warn_of_metadata(const ck_meta *meta)
 		cli_warn("ggml will not load this file: general.alignment is not a power of two");
 }
 
+/* The programs that run these take longer names. */
+static bool is_diffusion_model(const ck_meta *meta)
+{
+	const char *text;
+	size_t size;
+	char name[32] = "";
+	if (ck_value_string(ck_meta_get(meta, "general.architecture"), &text, &size) && size < sizeof name)
+		memcpy(name, text, size);
+	return diffusion_model_find(name);
+}
+
 static int edit(ck_model *model, ck_error *err)
 {
 	ck_meta *meta = ck_model_meta(model);
@@ -73,7 +85,8 @@ static int edit(ck_model *model, ck_error *err)
 		return -1;
 	if (if_needed)
 		ck_model_split_if_needed(model);
-	warn_of_tensors(model, has_long_name, "a name over 63 bytes");
+	if (!is_diffusion_model(meta))
+		warn_of_tensors(model, has_long_name, "a name over 63 bytes");
 	warn_of_tensors(model, has_high_rank, "more than 4 dimensions");
 	warn_of_tensors(model, has_outer_zero, "an outer dimension of 0");
 	warn_of_metadata(meta);

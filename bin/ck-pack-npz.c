@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "llama/diffusion/shapes.h"
 
 static const cli_program program = {
 	.name = "ck-pack-npz",
@@ -10,6 +11,7 @@ static const cli_program program = {
 		"put ck-cast first. The format has no place for metadata, so that is left out, with a note.",
 	.example = "ck-pack-npz model.pt -o weights.npz\n"
 		   "ck-cast f32 model.gguf | ck-pack-npz -o weights.npz",
+	.edit = restore_shapes,
 	.format = "npz",
 };
 

@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "llama/diffusion/shapes.h"
 
 static const cli_program program = {
 	.name = "ck-pack-pt",
@@ -10,6 +11,7 @@ static const cli_program program = {
 		"place for metadata, so that is left out, with a note.",
 	.example = "ck-pack-pt model.safetensors -o converted.pt\n"
 		   "ck-cast bf16 model.gguf | ck-pack-pt -o converted.pt",
+	.edit = restore_shapes,
 	.format = "pt",
 };
 

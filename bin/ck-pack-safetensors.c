@@ -1,10 +1,13 @@
 #include "cli/cli.h"
+#include "llama/diffusion/shapes.h"
 #include "pack-safetensors/like.h"
 
 static like_job like;
 
 static int prepare(ck_model *model, ck_error *err)
 {
+	if (restore_shapes(model, err) < 0)
+		return -1;
 	return like.folder ? like_prepare(&like, model, err) : 0;
 }
 

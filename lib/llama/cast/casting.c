@@ -4,6 +4,7 @@
 #include "ck/experimental/quantize.h"
 #include "cli/cli.h"
 #include "keys.h"
+#include "llama/diffusion/models.h"
 #include "spared.h"
 
 enum { QUANTIZATION_VERSION = 2 };
@@ -163,8 +164,8 @@ static void warn_of_growth(const casting *job, growth sizes)
 static void report(const casting *job, growth sizes)
 {
 	ck_dtype dtype = job->request->dtype;
-	if (job->architecture && !architecture_is_known(job->architecture) && dtype != KEEP && dtype != CK_F32 &&
-	    dtype != CK_F64)
+	if (job->architecture && !architecture_is_known(job->architecture) &&
+	    !diffusion_model_find(job->architecture) && dtype != KEEP && dtype != CK_F32 && dtype != CK_F64)
 		cli_warn("ck does not know the architecture '%s', so it spares only the tensors that most models need "
 		         "whole; --rule GLOB=keep spares others",
 		         job->architecture);

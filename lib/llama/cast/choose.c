@@ -1,6 +1,7 @@
 /* Which type each tensor gets, by ck-cast's TYPE and rules. */
 #include "base/text.h"
 #include "casting.h"
+#include "llama/diffusion/models.h"
 #include "name_index.h"
 
 static bool follows_recipe(const casting *job)
@@ -31,6 +32,7 @@ static int choose_defaults(casting *job, ck_error *err)
 {
 	const cast_request *request = job->request;
 	bool by_recipe = follows_recipe(job);
+	bool is_denoiser = diffusion_model_find(job->architecture);
 	survey walk;
 	if (by_recipe && survey_begin(&walk, job->model, job->architecture, imatrix_count(job->importance), err) < 0)
 		return -1;
@@ -39,6 +41,9 @@ static int choose_defaults(casting *job, ck_error *err)
 		const ck_tensor *tensor = ck_model_tensor(job->model, i);
 		if (is_left_alone(job, i))
 			job->types[i] = spared_type(tensor, request->dtype);
+		else if (by_recipe && is_denoiser)
+			job->types[i] = diffusion_type(request->recipe->file_type, request->recipe->base,
+			                               ck_tensor_name(tensor), &walk.values_met);
 		else if (by_recipe)
 			job->types[i] = recipe_type(request->recipe, survey_next(&walk, tensor, request->recipe->base));
 		else

@@ -6,6 +6,8 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "llama/diffusion/models.h"
+#include "name_parts.h"
 
 static const char known_architectures[] =
 	" afmoe apertus arcee arctic arwkv7 baichuan bailingmoe bailingmoe2 bailingmoe3 beam bert bitnet bloom "
@@ -25,8 +27,7 @@ static const char known_architectures[] =
 	"starcoder starcoder2 step35 t5 t5encoder talkie tiny-voca vllm-decision2 wavtokenizer-dec xing4_0 xverse "
 	"zaya1 zonos3 ";
 
-/* Both fields are words, each between two spaces. A part may stand anywhere in a tensor's name; ^ ties it to the
- * start, and $ to the end. */
+/* Both fields are words, each between two spaces. See name_parts.h. */
 typedef struct name_list {
 	const char *architectures; /* NULL for all */
 	const char *parts;
@@ -77,28 +78,12 @@ static bool has_word(const char *words, const char *word)
 	return false;
 }
 
-static bool has_part(const char *name, size_t length, const char *part, size_t size)
-{
-	bool at_start = part[0] == '^', at_end = part[size - 1] == '$';
-	part += at_start;
-	size -= (size_t)at_start + at_end;
-	if (size > length || (at_start && at_end && size != length))
-		return false;
-	if (at_start || at_end)
-		return memcmp(at_start ? name : name + length - size, part, size) == 0;
-	return memmem(name, length, part, size) != NULL;
-}
-
 static bool is_listed(const name_list *lists, size_t count, const char *architecture, const char *name)
 {
-	size_t length = strlen(name);
-	for (const name_list *list = lists; list < lists + count; list++) {
-		if (list->architectures && !has_word(list->architectures, architecture))
-			continue;
-		for (const char *part = list->parts + 1, *end; (end = strchr(part, ' ')); part = end + 1)
-			if (has_part(name, length, part, (size_t)(end - part)))
-				return true;
-	}
+	for (const name_list *list = lists; list < lists + count; list++)
+		if ((!list->architectures || has_word(list->architectures, architecture)) &&
+		    name_has_part(name, list->parts))
+			return true;
 	return false;
 }
 
@@ -110,6 +95,9 @@ bool architecture_is_known(const char *architecture)
 bool tensor_is_spared(const char *architecture, const ck_tensor *tensor)
 {
 	const char *name = ck_tensor_name(tensor);
+	const diffusion_model *denoiser = diffusion_model_find(architecture);
+	if (denoiser)
+		return diffusion_spares(denoiser, tensor);
 	if (ck_tensor_rows(tensor) <= 1)
 		return true;
 	/* A model that is not llama.cpp's may call its weights anything. */
