@@ -37,7 +37,7 @@ int casting_begin(casting *job, ck_model *model, ck_error *err)
 	for (size_t i = 0; i < job->count; i++) {
 		const ck_tensor *tensor = ck_model_tensor(model, i);
 		const char *name = ck_tensor_name(tensor);
-		job->is_spared[i] = job->architecture && tensor_is_spared(job->architecture, tensor);
+		job->is_spared[i] = job->architecture && tensor_is_spared(model, job->architecture, tensor);
 		job->entries[i] = imatrix_find(job->importance, name);
 		job->types[i] = KEEP;
 	}
