@@ -18,7 +18,7 @@ INLINE void take_first_contenders(sweep *s, int32_t *counts, ck_point_lists cont
 		int32_t stretch = s->stretches[i];
 		uint32_t list = contenders.list[pattern_in(stretch)];
 		store_ints(found_for(s, stretch), splat_int(contenders.points[list >> CK_LIST_START_SHIFT]));
-		counts[i] = list & CK_LIST_LENGTH_MASK;
+		counts[i] = (int32_t)(list & CK_LIST_LENGTH_MASK);
 	}
 }
 
@@ -106,7 +106,7 @@ INLINE void hold_contest(sweep *s, const int32_t *open, ck_point_lists contender
 		size_t track = track_in(open[lane]);
 		points[lane] = contenders.points + (list >> CK_LIST_START_SHIFT);
 		factors[lane] = s->factors[track % LANES] + track / LANES * 2 * (size_t)run;
-		counts[lane] = list & CK_LIST_LENGTH_MASK;
+		counts[lane] = (int32_t)(list & CK_LIST_LENGTH_MASK);
 		c.most = counts[lane] > c.most ? counts[lane] : c.most;
 	}
 	spread_over_lanes(c.factor, factors, 2 * run);

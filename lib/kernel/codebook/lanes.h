@@ -96,7 +96,7 @@ INLINE vfloat computed_level_value(vint levels, int run, float first, float step
 
 /* Loops over the set bits of `bits`, from the lowest. */
 #define EACH_BIT(i, bits)                                                                                              \
-	for (uint64_t i##_left = (bits), i; i##_left && (i = (uint64_t)__builtin_ctzll(i##_left), 1);                  \
+	for (uint64_t i##_left = (bits), i; i##_left && ((i) = (uint64_t)__builtin_ctzll(i##_left), 1);                \
 	     i##_left &= i##_left - 1)
 
 #endif

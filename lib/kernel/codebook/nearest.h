@@ -76,7 +76,7 @@ OUTLINE vint nearest_points(const group *g, const query *q, vmask wanted)
 		const ck_point_lists *from = lists[-strays[lane]];
 		uint32_t list = from->list[pattern[lane]];
 		points[lane] = from->points + (list >> CK_LIST_START_SHIFT);
-		count[lane] = list & CK_LIST_LENGTH_MASK;
+		count[lane] = (int32_t)(list & CK_LIST_LENGTH_MASK);
 		point[lane] = *points[lane];
 		open |= (unsigned)(count[lane] > 1) << lane;
 	}

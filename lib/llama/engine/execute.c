@@ -78,7 +78,7 @@ static void refuse(hf_job *job, const char *message)
 static void require(hf_job *job, const arch_line *line)
 {
 	hf_value value;
-	if (!hf_look_up(job, line->name, &value))
+	if (!line->items || !hf_look_up(job, line->name, &value))
 		return;
 	const char *shown = hf_show(job, value), *quote = value.kind == HF_TEXT ? "'" : "";
 	for (const arch_node *accepted = line->items; accepted; accepted = accepted->next)

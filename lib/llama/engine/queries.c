@@ -48,7 +48,7 @@ hf_value hf_query_values(hf_job *job, const hf_value *arguments)
 		tensor = hf_checked(job, ck_op_cast(job->model, tensor, CK_F64, job->err));
 	if (!job->failed)
 		hf_check(job, ck_tensor_read(tensor, 0, list.count * sizeof *numbers, numbers, job->err));
-	for (uint32_t i = 0; !job->failed && i < list.count; i++)
+	for (uint32_t i = 0; items && numbers && !job->failed && i < list.count; i++)
 		items[i] = is_wide ? wide_number((int64_t)ck_load64(&numbers[i])) : hf_number(numbers[i]);
 	return list;
 }

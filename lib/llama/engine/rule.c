@@ -106,7 +106,7 @@ static hf_side *resolve_sides(hf_job *job, const arch_node *tensor, const hf_sid
 	if ((*count = arch_count(tensor)) > HF_MAX_SIDES)
 		hf_fault(job, "a line has at most %d tensors on each side", HF_MAX_SIDES);
 	hf_side *sides = hf_spend(job, *count * SIDE_STEPS) ? hf_alloc(job, *count, sizeof *sides) : NULL;
-	for (hf_side *side = sides; tensor && !job->failed; tensor = tensor->next, side++) {
+	for (hf_side *side = sides; sides && tensor && !job->failed; tensor = tensor->next, side++) {
 		resolve_side(job, tensor, source ? scope->target_prefix : scope->source_prefix, source, side);
 		if (source ? side->name_end != NULL : !side->name)
 			hf_fault(job, "_ belongs after the =, and {:STACKS} before it");
@@ -176,7 +176,7 @@ static bool resolve_transforms(hf_job *job, const arch_node *call, hf_rule *rule
 	bool has_bias = false;
 	rule->transforms =
 		hf_spend(job, 4 * arch_count(call)) ? hf_alloc(job, arch_count(call), sizeof(hf_transform_use)) : NULL;
-	for (; call && !job->failed; call = call->next) {
+	for (; rule->transforms && call && !job->failed; call = call->next) {
 		hf_value argument = call->first ? hf_evaluate(job, call->first) : hf_bool(true);
 		const hf_transform *transform = hf_find_transform(call->text);
 		if (transform)

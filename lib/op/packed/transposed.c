@@ -32,10 +32,9 @@ typedef struct transposed_blob {
 static void release_bands(ck_blob *blob)
 {
 	transposed_blob *self = (transposed_blob *)blob;
-	for (band *held = self->bands; held < self->bands + 2; held++) {
-		free(held->bytes);
-		*held = (band){ 0 };
-	}
+	free(self->bands[0].bytes);
+	free(self->bands[1].bytes);
+	self->bands[0] = self->bands[1] = (band){ 0 };
 	self->served = 0;
 	self->reached_end = false;
 }
