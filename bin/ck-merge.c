@@ -3,10 +3,10 @@
 #include "cli/cli.h"
 #include "merge/merge.h"
 
-static merge_request request = { .weights = { "--weights" },
-	                         .density = { "--density" },
-	                         .lambda = { "--lambda" },
-	                         .keep = { "--keep" },
+static merge_request request = { .weights = { .option = "--weights" },
+	                         .density = { .option = "--density" },
+	                         .lambda = { .option = "--lambda" },
+	                         .keep = { .option = "--keep" },
 	                         .dtype = CK_NO_DTYPE };
 static const char *method_name, *base, *seed, *dtype;
 static bool normalize, no_normalize, rescale, no_rescale;

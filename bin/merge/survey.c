@@ -1,6 +1,7 @@
 /* Each thread that comes to merge a piece of a tensor first helps with that tensor's survey, until it is over. */
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/bytes.h"
 #include "merge.h"
@@ -39,8 +40,11 @@ static int scan_chunks(merged_tensor *merged, ck_error *err)
 	const survey_pass *pass = state->pass;
 	float *chunks = aligned_alloc(64, merged->count * CHUNK_ELEMENTS * sizeof *chunks);
 	float **values = (float **)calloc(merged->count, sizeof *values);
-	void *tally = calloc(merged->count, ck_max(pass->tally_bytes, 1));
-	int status = chunks && values && tally ? 0 : ck_fail_memory(err);
+	/* Most of a tally is never written, and fresh pages cost nothing until they are. */
+	const size_t tally_bytes = merged->count * pass->tally_bytes;
+	void *tally = tally_bytes ? mmap(NULL, tally_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+	                          : NULL;
+	int status = chunks && values && tally != MAP_FAILED ? 0 : ck_fail_memory(err);
 	for (size_t i = 0; status == 0 && i < merged->count; i++)
 		values[i] = chunks + i * CHUNK_ELEMENTS;
 	state->workers++;
@@ -55,7 +59,8 @@ static int scan_chunks(merged_tensor *merged, ck_error *err)
 	if (status == 0 && !failed && pass->gather)
 		pass->gather(merged, tally);
 	state->workers--;
-	free(tally);
+	if (tally && tally != MAP_FAILED)
+		munmap(tally, tally_bytes);
 	free((void *)values);
 	free(chunks);
 	return status;
