@@ -16,10 +16,11 @@ from peers import PEERS, sh
 image_text = partial(logits, kind=transformers.AutoModelForImageTextToText)
 
 
-def run_mtmd(path, pixels, row):
-    height, width, _ = pixels.shape
+def run_mtmd(path, media, row):
+    """`media` is pixels, or a vector of sound."""
+    height, width = media.shape[:2] if media.ndim == 3 else (0, len(media))
     command = [sys.executable, Path(__file__).with_name("mtmd_encode.py"), PEERS, path, width, height, row]
-    done = subprocess.run(list(map(str, command)), input=pixels.tobytes(), capture_output=True, check=False)
+    done = subprocess.run(list(map(str, command)), input=media.tobytes(), capture_output=True, check=False)
     assert done.returncode == 0, done.stderr.decode(errors="replace")[-1500:]
     return np.frombuffer(done.stdout, "f4").reshape(-1, row)
 

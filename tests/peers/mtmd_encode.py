@@ -1,7 +1,7 @@
 """mtmd_encode.py PEERS PROJECTOR WIDTH HEIGHT ROW: prints, as f32, the embeddings that llama.cpp gives an image.
 
-The image is RGB bytes on stdin, and ROW is the length of one embedding. This is a program of its own, since ggml
-aborts on a file that it cannot run.
+The image is RGB bytes on stdin, and ROW is the length of one embedding. With a HEIGHT of 0, stdin has WIDTH samples of
+sound, in f32. This is a program of its own, since ggml aborts on a file that it cannot run.
 """
 
 import ctypes
@@ -48,7 +48,8 @@ def main(peers, projector, width, height, row):
     context = call("mtmd_init_from_file", projector.encode(), model, options)
 
     marker, chunks = call("mtmd_default_marker", gives=c_char_p), call("mtmd_input_chunks_init")
-    prompt, image = InputText(marker, len(marker)), call("mtmd_bitmap_init", width, height, sys.stdin.buffer.read())
+    maker = ("mtmd_bitmap_init", width, height) if height else ("mtmd_bitmap_init_from_audio", c_size_t(width))
+    prompt, image = InputText(marker, len(marker)), call(*maker, sys.stdin.buffer.read())
     assert not call("mtmd_tokenize", context, chunks, *map(ctypes.byref, (prompt, image)), c_size_t(1), gives=c_int)
     for i in range(call("mtmd_input_chunks_size", chunks, gives=c_size_t)):
         chunk = call("mtmd_input_chunks_get", chunks, c_size_t(i))

@@ -4,8 +4,10 @@ from functools import partial
 
 import gguf
 import numpy as np
+import transformers
 from transformers.models.whisper.modeling_whisper import sinusoids
 
+from sound_judge import heard, spectrogram
 from tower_cases import TOWER, projector
 from wrapper_cases import language, text, whole
 
@@ -22,10 +24,21 @@ SPARK = {"patch_sizes": [4, 3], "hidden_sizes": [16, 40], "depths": [2, 1], "num
 
 
 def positions(_folder, path):
-    """The converter's table is worked out in f32, and so differs in its last places."""
     table = next(t.data for t in gguf.GGUFReader(path).tensors if t.name == "a.position_embd.weight")
     np.testing.assert_allclose(table, sinusoids(*table.shape), atol=5e-4)
     return "transformers' sinusoids"
+
+
+def qwen2_features(model, sound):
+    inner = model.model
+    return inner.multi_modal_projector(inner.audio_tower(spectrogram(model, sound)[0]).last_hidden_state)
+
+
+def vibevoice_features(model, sound):
+    model.config.acoustic_tokenizer_encoder_config.vae_std = 0.0  # llama.cpp adds no noise
+    extractor = transformers.VibeVoiceAcousticTokenizerFeatureExtractor()
+    samples = extractor(sound, sampling_rate=24000, return_tensors="pt", pad_to_multiple_of=3).input_values
+    return model.model.get_audio_features(samples, return_dict=True).pooler_output
 
 
 def omni(class_name, text_config, audio, vision, patch=None):
@@ -64,21 +77,26 @@ QWEN2_5_OMNI = omni(
 # The converter takes the language model's epsilon for the vision tower's, which is always 1e-6.
 QWEN3_OMNI = omni(
     "Qwen3OmniMoeForConditionalGeneration",
-    text("qwen3_omni_moe_text", rms_norm_eps=1e-6, rope_parameters=sections(3, 3, 2)),
+    text("qwen3_omni_moe_text", rms_norm_eps=1e-6, head_dim=16, rope_parameters=sections(3, 3, 2)),
     {"downsample_hidden_size": 6},
     {"deepstack_visual_indexes": [1], "num_position_embeddings": 36},
 )
-TABLE = {"judge": positions, "unlike": ("a.position_embd.weight",)}
+TABLE = ("a.position_embd.weight",)  # which the converter works out in f32, so that its last places differ
 
 FAMILIES = [
-    projector("qwen2_audio", whole("Qwen2AudioForConditionalGeneration", text_config=QWEN2, audio_config=WHISPER)),
+    projector(
+        "qwen2_audio",
+        whole("Qwen2AudioForConditionalGeneration", text_config=QWEN2, audio_config=WHISPER),
+        heard("Qwen2AudioForConditionalGeneration", 480000, qwen2_features),
+    ),
     projector("voxtral", whole("VoxtralForConditionalGeneration", text_config=text("llama"), audio_config=ENCODER)),
-    projector("audioflamingo3", FLAMINGO),
-    projector("qwen2_5_omni", QWEN2_5_OMNI, **TABLE),
+    projector("audioflamingo3", FLAMINGO, heard("AudioFlamingo3ForConditionalGeneration", 480000)),
+    projector("qwen2_5_omni", QWEN2_5_OMNI, positions, unlike=TABLE),
     projector(
         "qwen3_omni_moe",
         QWEN3_OMNI,
-        **TABLE,
+        heard("Qwen3OmniMoeThinkerForConditionalGeneration", 64000, through="ck-select --exclude 'v.deepstack.*'"),
+        unlike=TABLE,
         converter_options={"attributes": {"filter_tensors": staticmethod(show_qwen3_omni_tower)}},
     ),
     projector("granite_speech", GRANITE),
@@ -100,9 +118,23 @@ FAMILIES = [
             downsample_factor=3,
         ),
     ),
-    projector("vibevoice_asr", VIBEVOICE),
+    projector("vibevoice_asr", VIBEVOICE, heard("VibeVoiceAsrForConditionalGeneration", 720, vibevoice_features)),
+    projector(
+        "muse_spark",
+        whole(
+            "MuseSparkForConditionalGeneration",
+            text_config=text("muse_spark_text", moe_hidden_size=32),
+            vision_config={key: TOWER[key] for key in ("hidden_size", "intermediate_size", "num_hidden_layers")}
+            | {"num_attention_heads": 3, "patch_size": 4, "pos_emb_height": 5, "pos_emb_width": 5},
+            audio_config=SPARK | {"conv_kernel_size": 5, "out_hidden_size": 64},
+            out_hidden_size=384,
+            projector_hidden_size=48,
+        ),
+        lost=("*.patch_embedding.weight",),  # its frames are added up
+    ),
     language("granite_speech", GRANITE, "GraniteSpeechForConditionalGeneration"),
     language("audioflamingo3", FLAMINGO, "AudioFlamingo3ForConditionalGeneration"),
     language("vibevoice_asr", VIBEVOICE, "VibeVoiceAsrForConditionalGeneration"),
     language("qwen2_5_omni", QWEN2_5_OMNI, "Qwen2_5OmniThinkerForConditionalGeneration"),
+    language("qwen3_omni_moe", QWEN3_OMNI, "Qwen3OmniMoeThinkerForConditionalGeneration"),
 ]

@@ -5,6 +5,7 @@ import json
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
+from image_judge import embeddings
 from tower_cases import TOWER, projector
 from wrapper_cases import language, text, whole
 
@@ -12,7 +13,8 @@ SIZES = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention
 PLAIN = {key: TOWER[key] for key in SIZES} | {"num_hidden_layers": 3}  # the fewest that the converter takes
 SIGLIP = PLAIN | {"image_size": 32, "layer_norm_eps": 1e-6, "model_type": "siglip_vision_model"}
 HEADLESS = SIGLIP | {"vision_use_head": False}
-AREAS = {"min_pixels": 640, "max_pixels": 10000, "size": {"shortest_edge": 640, "longest_edge": 10000}}
+SQUARE = {"size": {"height": 32, "width": 32}}
+AREAS = {"patch_size": 4, "min_pixels": 640, "max_pixels": 10000, "size": {"shortest_edge": 640, "longest_edge": 10000}}
 ROPE = {"rope_type": "default", "rope_theta": 500.0}
 QFORMER = {"intermediate_size": 48, "num_hidden_layers": 1, "cross_attention_frequency": 1}
 COHERE2 = text("cohere2", head_dim=16, layer_types=["sliding_attention"], sliding_window=24)
@@ -33,10 +35,14 @@ def published_siglip(tower="vision_tower."):
     return {"attributes": {"modify_tensors": modify_tensors}}
 
 
+def processor(kind, **settings):
+    return {"image_processor_type": f"{kind}ImageProcessor"} | settings
+
+
 def minicpm(class_name, mode, **settings):
     return whole(
         f"{class_name}ForConditionalGeneration",
-        {"downsample_mode": mode, "scale_resolution": 56, "max_slice_nums": 5},
+        processor("MiniCPMV4_6", downsample_mode=mode, scale_resolution=48, max_slice_nums=5, patch_size=4),
         text_config=QWEN3_5 | settings,
         vision_config=PLAIN | {"image_size": 280, "insert_layer_id": 1},
         insert_layer_id=1,
@@ -70,12 +76,17 @@ def flat(save, **published):
 def inkling(class_name, text_type):
     tower = PLAIN | {"posemb_grid_size": 5, "projection_hidden_dim": 48, "text_hidden_size": 64}
     inner = text(text_type, dense_intermediate_size=32, unpadded_vocab_size=320)
-    return whole(class_name, text_config=inner, vision_config=tower | {"projector_bias": True})
+    return whole(
+        class_name,
+        processor("Inkling2", size={"height": 8, "width": 8}),
+        text_config=inner,
+        vision_config=tower | {"projector_bias": True},
+    )
 
 
 COMMAND = whole(
     "Cohere2VisionForConditionalGeneration",
-    {"max_patches": 5},
+    processor("Cohere2Vision", max_patches=5, **SQUARE),
     text_config=COHERE2 | {"logit_scale": 1.0},  # which this class alone forgets to apply
     vision_config=HEADLESS,
     alignment_intermediate_size=80,
@@ -83,6 +94,7 @@ COMMAND = whole(
 AYA = whole("AyaVisionForConditionalGeneration", text_config=COHERE2, vision_config=HEADLESS)
 JANUS = whole(
     "JanusForConditionalGeneration",
+    processor("Janus", **SQUARE),
     text_config=text("llama"),
     vision_config={key: SIGLIP[key] for key in (*SIZES, "image_size") if key != "intermediate_size"}
     | {"mlp_ratio": 1.5, "projection_dim": 64},
@@ -91,7 +103,7 @@ JANUS = whole(
 )
 PADDLE = whole(
     "PaddleOCRVLForConditionalGeneration",
-    AREAS,
+    processor("PaddleOCRVL", **AREAS),
     text_config=text("paddleocr_vl_text", rope_parameters=ROPE | {"mrope_section": [4, 6, 6]}),
     vision_config=PLAIN | {"image_size": 32, "architectures": ["PaddleOCRVisionModel"]},
 )
@@ -104,7 +116,7 @@ HUNYUAN = whole(
 )
 LFM3 = whole(
     "Lfm3VlForConditionalGeneration",
-    AREAS | {"resample": 2},
+    processor("Qwen2VL", resample=2, **AREAS),
     patch={"projector_layer_norm_eps": 1e-6, "downsample_factor": 2},
     text_config=text("lfm3") | {"num_hidden_layers": 2, "layer_types": ["conv", "full_attention"]},
     vision_config=PLAIN | {"num_key_value_heads": 1, "layer_types": ["conv", "full_attention", "conv"]},
@@ -123,6 +135,7 @@ GRANITE = whole(
 )
 MINIMAX = whole(
     "MiniMaxM3SparseForConditionalGeneration",
+    processor("MiniMaxM3VL", patch_size=4, size=AREAS["size"]),
     text_config=text("minimax_m3_vl_text", dense_intermediate_size=32, shared_intermediate_size=32),
     vision_config=PLAIN | {"hidden_size": 160, "num_attention_heads": 2, "intermediate_size": 96, "image_size": 32},
     projector_hidden_size=48,
@@ -138,18 +151,19 @@ GEMMA = whole(
 )
 
 FAMILIES = [
-    projector("cohere2_vision", COMMAND, converter_options=published_siglip()),
-    projector("janus", JANUS),
-    projector("paddleocr_vl", PADDLE),
+    projector("cohere2_vision", COMMAND, embeddings(), converter_options=published_siglip()),
+    projector("janus", JANUS, embeddings()),
+    projector("paddleocr_vl", PADDLE, embeddings()),
     projector("hunyuan_vl", HUNYUAN),
-    projector("lfm3_vl", LFM3),
+    projector("lfm3_vl", LFM3, embeddings(48, 32)),
     projector("granite4_vision", GRANITE, converter_options=published_siglip()),
-    projector("minimax_m3_vl", MINIMAX),
-    projector("minicpmv4_6", MINICPM),
+    projector("minimax_m3_vl", MINIMAX, embeddings(48, 32)),
+    projector("minicpmv4_6", MINICPM, embeddings(48, 48)),
     projector("minicpmv4_7", minicpm_with_separators, lost=("*.embed_tokens.weight",)),
     projector("minicpm_ocr", minicpm("MiniCPMOcr", "4x")),
-    projector("inkling2", inkling("Inkling2ForConditionalGeneration", "inkling2_text")),
+    projector("inkling2", inkling("Inkling2ForConditionalGeneration", "inkling2_text"), embeddings(48, 32)),
     projector("inkling2_loop", inkling("Inkling2LoopForConditionalGeneration", "inkling2_loop_text")),
+    projector("embedding_gemma2", GEMMA),
     language("cohere2_vision", COMMAND, "Cohere2VisionForConditionalGeneration"),
     language("aya_vision", AYA, "AyaVisionForConditionalGeneration"),
     language("janus", JANUS, "JanusForConditionalGeneration"),
