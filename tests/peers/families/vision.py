@@ -168,7 +168,8 @@ wide = partial(embeddings, 160, 32)  # more than a window of Qwen2.5-VL
 EPSILON = ("clip.vision.attention.layer_norm_epsilon",)
 
 FAMILIES = [
-    projector("gemma3", multimodal("gemma3", edit=published_siglip, **GEMMA3)),
+    projector("gemma3", multimodal("gemma3", edit=published_siglip, **GEMMA3), embeddings()),
+    projector("gemma3-saved", multimodal("gemma3", nested=True, **GEMMA3), embeddings()),
     projector("gemma4", multimodal("gemma4", **GEMMA4), embeddings(80, 56)),
     projector("gemma4-audio", multimodal("gemma4", **GEMMA4_CLIPPED), lost=("*.per_dim_scale",)),
     projector("gemma4_unified", multimodal("gemma4_unified", **UNIFIED), embeddings(80, 56)),
