@@ -78,15 +78,16 @@ static void refuse(hf_job *job, const char *message)
 static void require(hf_job *job, const arch_line *line)
 {
 	hf_value value;
-	if (!line->items || !hf_look_up(job, line->name, &value))
+	const char *usual = line->items->text;
+	if (!hf_look_up(job, line->name, &value))
 		return;
 	const char *shown = hf_show(job, value), *quote = value.kind == HF_TEXT ? "'" : "";
 	for (const arch_node *accepted = line->items; accepted; accepted = accepted->next)
 		if (strcmp(accepted->text, shown) == 0)
 			return;
-	refuse(job, hf_print(job, "%s is %s%.80s%s, but llama.cpp runs %s only with %s",
-	                     value.setting ? value.setting : line->name, quote, shown, quote, job->architecture,
-	                     line->items->text));
+	refuse(job,
+	       hf_print(job, "%s is %s%.80s%s, but llama.cpp runs %s only with %s",
+	                value.setting ? value.setting : line->name, quote, shown, quote, job->architecture, usual));
 }
 
 static void run_for(hf_job *job, const arch_line *line)
