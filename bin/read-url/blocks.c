@@ -11,13 +11,16 @@
 
 enum {
 	SPAN_BYTES = 4 << 20,
-	AHEAD_BYTES = 56 << 20,
-	HELD_BYTES = 80 << 20,
+	/* Well below AHEAD_BYTES, so that requests go out as bytes arrive. Otherwise they would all end together, and
+	 * the line would be idle for a round trip. */
+	OUTSTANDING_BYTES = 32 << 20,
+	AHEAD_BYTES = 64 << 20,
+	HELD_BYTES = 72 << 20,
 	MOST_BLOCKS = 1024,
 	AHEAD_SPANS = MOST_BLOCKS / 4,
 	MOST_TRANSFERS = 24,
 	HEADER_BYTES = 16 << 10,
-	SMALLEST_FETCH = 512, /* a zip has a small header before each of its members */
+	SMALLEST_FETCH = 512, /* some formats have a small header before each tensor */
 };
 
 #define UNPLANNED SIZE_MAX
@@ -154,7 +157,8 @@ void blocks_fetch_ahead(void)
 {
 	uint64_t ahead = 0;
 	for (size_t i = position; sent && i < span_count() && i - position < AHEAD_SPANS && ahead < AHEAD_BYTES; i++) {
-		if (!span_at(i)->fetched && (http_busy() >= MOST_TRANSFERS || !fetch_span(i, false)))
+		if (!span_at(i)->fetched &&
+		    (http_busy() >= MOST_TRANSFERS || http_outstanding() >= OUTSTANDING_BYTES || !fetch_span(i, false)))
 			return;
 		ahead += span_at(i)->size;
 	}

@@ -141,6 +141,14 @@ size_t http_busy(void)
 	return queued;
 }
 
+uint64_t http_outstanding(void)
+{
+	uint64_t bytes = 0;
+	for (const transfer *job = queue; job; job = job->next)
+		bytes += job->size - job->received;
+	return bytes;
+}
+
 static void set_redirected(node *file, const char *url)
 {
 	free(file->redirected);
@@ -190,7 +198,7 @@ static transfer_state judge(transfer *job, CURLcode code)
 		job->next_page = response_next_page(job);
 		return DONE;
 	}
-	if (job->took_shortcut && !job->accepted) { /* signed links expire */
+	if (job->file && job->took_shortcut && !job->accepted) { /* signed links expire */
 		set_redirected(job->file, NULL);
 		if (status >= 400 && status < 500 && status != 429)
 			return WAITING;

@@ -38,6 +38,8 @@ void http_start(transfer *job);
 void http_cancel(transfer *job);
 /* How many are waiting or running. */
 size_t http_busy(void);
+/* The bytes that those have yet to receive. */
+uint64_t http_outstanding(void);
 /* Moves the transfers on, and waits a little for news. True if there is a request to read, or libck has gone. */
 bool http_step(void);
 /* The same while libck waits for a reply. */

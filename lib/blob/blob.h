@@ -61,6 +61,8 @@ int ck_blob_send(ck_blob *blob, uint64_t offset, uint64_t size, ck_sink *sink, u
 /* Announces one pass over the blob; passes are announced in the order that they will start. `in_order` promises
  * every byte once, with reads begun in order. */
 void ck_blob_expect(ck_blob *blob, bool in_order);
+/* Has a range fetched ahead of its reading, if the blob is a remote file or a slice of one. */
+void ck_blob_prefetch(const ck_blob *blob, uint64_t offset, uint64_t size);
 /* Ends a pass. Calls `release` on the blob and on those below it that have no other pass to come. */
 void ck_blob_release(ck_blob *blob);
 /* Has `release` called when the scope is freed too, and returns the blob. */

@@ -169,11 +169,17 @@ static const ck_blob *under_slices(const ck_blob *blob, uint64_t *offset)
 	return blob;
 }
 
+void ck_blob_prefetch(const ck_blob *blob, uint64_t offset, uint64_t size)
+{
+	uint64_t start;
+	const ck_blob *file = under_slices(blob, &start);
+	if (ck_blob_is_remote(file))
+		ck_blob_remote_expect(file, start + offset, size);
+}
+
 static void prefetch_slice(ck_blob *blob)
 {
-	uint64_t offset;
-	const ck_blob *file = under_slices(blob, &offset);
-	ck_blob_remote_expect(file, offset, blob->size);
+	ck_blob_prefetch(blob, 0, blob->size);
 }
 
 ck_blob *ck_blob_slice(ck_scope *scope, ck_blob *in, uint64_t offset, uint64_t size, ck_error *err)

@@ -30,6 +30,8 @@ void ck_zip_close(ck_zip *zip);
 /* NULL if there is no such member. */
 const ck_zip_member *ck_zip_find(const ck_zip *zip, const char *name);
 
+/* In a remote file, has each member's header and `extra` more bytes fetched, side by side. */
+void ck_zip_prefetch_headers(const ck_zip *zip, size_t extra);
 /* A member's contents, which outlive the ck_zip. The CRC of a deflated member is always checked, and that of a stored
  * one if `verify`; without it, a stored member is a plain slice of the file. A CRC error from ck_scope_finish starts
  * with `file_name` and the member's, unless that is NULL. */

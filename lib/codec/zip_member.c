@@ -42,6 +42,13 @@ static int find_data(const ck_zip *zip, const ck_zip_member *member, uint64_t *o
 	return 0;
 }
 
+void ck_zip_prefetch_headers(const ck_zip *zip, size_t extra)
+{
+	for (size_t i = 0; i < zip->count; i++)
+		ck_blob_prefetch(zip->file, zip->members[i].header_offset,
+		                 ZIP_LOCAL_BYTES + zip->members[i].name_size + extra);
+}
+
 static ck_blob *unchecked_contents(const ck_zip *zip, const ck_zip_member *member, ck_scope *scope, ck_error *err)
 {
 	uint64_t offset = 0;

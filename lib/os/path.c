@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/bytes.h"
+
 static int fail_as(int number, const char *path, ck_error *err)
 {
 	errno = number;
@@ -27,6 +29,7 @@ int ck_url_read(const char *url, ck_remote_kind kind, size_t limit, ck_buffer *o
 		return -1;
 	if (info.size > limit)
 		return ck_fail(err, "%s: is larger than the limit of %zu bytes", url, limit);
+	ck_remote_expect(info.handle, 0, info.size);
 	void *at = ck_put_zeros(out, info.size);
 	if (ck_buffer_check(out, err) < 0 || ck_remote_read(info.handle, 0, info.size, at, err) < 0)
 		return ck_context(err, "%s", url);
@@ -66,6 +69,13 @@ int ck_path_list(const char *path, ck_buffer *names, ck_error *err)
 	int status = errno ? ck_fail_errno(err, "%s", path) : ck_buffer_check(names, err);
 	closedir(listing);
 	return status;
+}
+
+void ck_path_prefetch(const char *path, uint64_t size)
+{
+	ck_remote_info info;
+	if (ck_is_url(path) && ck_url_find(path, CK_REMOTE_FILE, &info, &(ck_error){ 0 }) == 0)
+		ck_remote_expect(info.handle, 0, ck_min(size, info.size));
 }
 
 const char *ck_next_name(const ck_buffer *names, const char *previous)

@@ -16,6 +16,9 @@ int ck_path_list(const char *path, ck_buffer *names, ck_error *err) CK_MUST_USE;
 /* Steps through them, from NULL. */
 const char *ck_next_name(const ck_buffer *names, const char *previous);
 
+/* Has the first bytes of a remote file fetched ahead, beside other requests. Harmless on any other path. */
+void ck_path_prefetch(const char *path, uint64_t size);
+
 /* Fails unless there is a thing of that kind at the URL. */
 int ck_url_find(const char *url, ck_remote_kind kind, ck_remote_info *info, ck_error *err) CK_MUST_USE;
 /* Appends all of it. */

@@ -116,8 +116,14 @@ static int explain(const ck_probe *probe, ck_error *err)
 
 const ck_format *ck_detect(const ck_probe *probe, ck_error *err)
 {
+	const bool is_safetensors = probe->size > 10 && memcmp(probe->head + 8, "{\"", 2) == 0 &&
+	                            ck_load64(probe->head) < probe->file->size &&
+	                            ck_format_safetensors.recognises(probe);
 	const ck_format *format;
 	for (size_t i = 0; probe->size && (format = ck_format_at(i)); i++) {
+		/* These two look all over the file, which for a remote shard would take some twenty requests. */
+		if (is_safetensors && (format == &ck_format_hdf5 || format == &ck_format_tensor_bundle))
+			continue;
 		if (format->recognises(probe))
 			return format;
 	}

@@ -179,6 +179,9 @@ static int check_presence(const shard_index *index, ck_error *err)
 
 static int load_shards(ck_source *source, shard_index *index, ck_error *err)
 {
+	enum { USUAL_HEADER_BYTES = 16 << 10 };
+	for (size_t i = 0; i < index->count; i++)
+		ck_path_prefetch(index->shards[i].path, USUAL_HEADER_BYTES);
 	for (shard *one = index->shards; one < index->shards + index->count; one++) {
 		/* An index may spell one file's name in two ways. */
 		size_t earlier;

@@ -72,6 +72,14 @@ same_as_local() {
 	ck-cast bf16 hf://org/llama/packed/gptq-4 | cmp - <(ck-cast bf16 root/org/llama/packed/gptq-4)
 }
 
+@test "an adapter may be remote" {
+	cp -r "$FIXTURES"/lora/llama/{adapter,base} root/org
+	start_hub
+	ck-lora --adapter root/org/adapter root/org/base -o want
+	ck-lora --adapter hf://org/adapter hf://org/base | cmp - want
+	ck-lora --adapter "$HF_ENDPOINT/files/org/adapter/adapter_model.safetensors" root/org/base | cmp - want
+}
+
 @test "an importance matrix may be remote, and --deps lists only local files" {
 	cp -r "$FIXTURES/cast" root/org
 	start_hub
@@ -89,6 +97,8 @@ same_as_local() {
 	large_model root/org/large/model.safetensors 12
 	ck-pack-pt root/org/large -o root/org/large/model.pt
 	start_hub
+	ck-list hf://org/large >/dev/null
+	(($(wc -l <log) <= 4)) # the commit, the listing, a redirect and the header
 	for file in model.{safetensors,pt}; do
 		ck-list hf://org/large/"$file" >/dev/null
 		(($(moved) < 200000))

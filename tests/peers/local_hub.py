@@ -16,7 +16,8 @@ class Hub:
     @property
     def exports(self):
         """Shell words that send ck to this hub alone, with no temporary folder."""
-        return f"unset ${{!HF_@}}; export HF_ENDPOINT={self.url} HF_HOME={self.folder}/home no_proxy=127.0.0.1 TMPDIR=/absent;"
+        places = f"HF_ENDPOINT={self.url} HF_HOME={self.folder}/home TMPDIR=/absent"
+        return f"unset ${{!HF_@}}; export {places} no_proxy=127.0.0.1;"
 
     def moved(self):
         """The bytes sent since the last call."""

@@ -171,6 +171,8 @@ static bool recognises_hdf5(const ck_probe *probe)
 {
 	char bytes[sizeof CK_HDF5_SIGNATURE - 1];
 	for (uint64_t at = 0; ck_fits(at, sizeof bytes, probe->file->size); at = ck_hdf5_next_start(at))
+		ck_blob_prefetch(probe->file, at, sizeof bytes);
+	for (uint64_t at = 0; ck_fits(at, sizeof bytes, probe->file->size); at = ck_hdf5_next_start(at))
 		if (ck_blob_read(probe->file, at, sizeof bytes, bytes, NULL, &(ck_error){ 0 }) == 0 &&
 		    !memcmp(bytes, CK_HDF5_SIGNATURE, sizeof bytes))
 			return true;

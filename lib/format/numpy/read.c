@@ -88,10 +88,11 @@ typedef struct npz {
 	bool may_hide_weights;
 } npz;
 
+enum { USUAL_HEADER_BYTES = 128 };
+
 /* Leaves the header, and perhaps more, in `head`. */
 static int read_member_header(npz *self, const ck_zip_member *member, npy_header *header, size_t *size, ck_error *err)
 {
-	enum { USUAL_HEADER_BYTES = 128 };
 	self->head.size = 0;
 	if (ck_zip_read(&self->zip, member, USUAL_HEADER_BYTES, &self->head, err) < 0)
 		return -1;
@@ -184,6 +185,7 @@ static int read_members(npz *self, ck_error *err)
 {
 	if (ck_zip_open(&self->zip, self->reader->file, err) < 0)
 		return -1;
+	ck_zip_prefetch_headers(&self->zip, 2 * (size_t)USUAL_HEADER_BYTES);
 	for (size_t i = 0; i < self->zip.count; i++)
 		if (read_member(self, &self->zip.members[i], err) < 0)
 			return -1;

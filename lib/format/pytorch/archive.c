@@ -206,6 +206,7 @@ static int open_archive(archive *self, ck_reader *reader, ck_blob *bytes, ck_err
 		           .storage_folder = "data/" };
 	if (ck_zip_open(&self->zip, bytes, err) < 0)
 		return explain_truncation(self, err);
+	ck_zip_prefetch_headers(&self->zip, 0);
 	self->zip.crc_optional = true;
 	self->storages = (ck_blob **)ck_alloc(&self->zip.arena, self->zip.count, sizeof *self->storages, err);
 	return !self->storages || find_folder(self, err) < 0 ? -1 : read_byte_order(self, err);

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "cli/cli.h"
 #include "folder.h"
 #include "llama/engine/engine.h"
@@ -25,6 +26,19 @@ void hf_open_library(hf_job *job)
 		hf_check(job, hf_check_file(&job->library, &job->library.files[i], job->err));
 }
 
+/* Fetched one after another, they would cost a round trip each. */
+static void prefetch_small_files(hf_job *job)
+{
+	static const char *const names[] = {
+		"config.json",       "model.safetensors.index.json", "generation_config.json",
+		"README.md",         "tokenizer_config.json",        "special_tokens_map.json",
+		"added_tokens.json", "chat_template.jinja",          "tokenizer.json"
+	};
+	const char *slash = ck_ends_with(job->folder, "/") ? "" : "/";
+	for (size_t i = 0; i < CK_COUNT(names); i++)
+		ck_path_prefetch(hf_print(job, "%s%s%s", job->folder, slash, names[i]), UINT64_MAX);
+}
+
 void hf_start(hf_job *job, ck_model *model, ck_error *err)
 {
 	struct stat status = { 0 };
@@ -35,6 +49,8 @@ void hf_start(hf_job *job, ck_model *model, ck_error *err)
 		hf_check(job, ck_path_stat(job->folder, &status, err));
 	if (!S_ISDIR(status.st_mode))
 		hf_fail(job, job->folder, "not a folder; give the one that holds config.json, then any other weights");
+	if (ck_is_url(job->folder) && job->converts && !job->request.projector)
+		prefetch_small_files(job);
 	hf_open_library(job);
 }
 
