@@ -194,6 +194,10 @@ int convert_adapter(hf_job *job, lora_adapter *lora, ck_model *model, ck_error *
 	if (!job->failed)
 		hf_install_outputs(job, false);
 	write_keys(&state);
+	for (size_t i = 0; i < lora->count && !job->failed; i++)
+		if (lora->changes[i].saved)
+			cli_note("left out the adapter's copy of '%s', which is taken to be the base's",
+			         lora->changes[i].name);
 	ck_buffer_free(&state.rules);
 	ck_map_free(&state.changes);
 	ck_map_free(&state.made);

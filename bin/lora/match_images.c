@@ -18,6 +18,8 @@ static const struct {
 	{ "diffusion_model.", LORA_DENOISER },
 	{ "cond_stage_model.transformer.", LORA_TEXT_ENCODER },
 	{ "conditioner.embedders.0.transformer.", LORA_TEXT_ENCODER },
+	{ "cond_stage_model.model.", LORA_TEXT_ENCODER },
+	{ "conditioner.embedders.1.model.", LORA_TEXT_ENCODER_2 },
 	{ "text_encoders.clip_l.transformer.", LORA_TEXT_ENCODER },
 	{ "text_encoders.clip_g.transformer.", LORA_TEXT_ENCODER_2 },
 	{ "text_encoders.t5xxl.transformer.", LORA_TEXT_ENCODER_3 },
@@ -107,6 +109,39 @@ static const char *flat_name(ck_arena *arena, const char *name, ck_error *err)
 	return respell(arena, "", flat, at_top, CK_COUNT(at_top), err);
 }
 
+/* SD 2 and SDXL keep a text encoder under OpenCLIP's names, and adapters use transformers'. */
+static const struct {
+	const char *open_clip, *transformers;
+	unsigned third;
+} in_clip_layers[] = {
+	{ "attn_in_proj_weight", "self_attn_q_proj_weight", 1 },
+	{ "attn_in_proj_weight", "self_attn_k_proj_weight", 2 },
+	{ "attn_in_proj_weight", "self_attn_v_proj_weight", 3 },
+	{ "attn_out_proj_weight", "self_attn_out_proj_weight", 0 },
+	{ "mlp_c_fc_weight", "mlp_fc1_weight", 0 },
+	{ "mlp_c_proj_weight", "mlp_fc2_weight", 0 },
+};
+
+/* A map's value is 4 * (the tensor's index) + (which third of it, or 0). */
+static int add_name(ck_map *map, const char *flat, size_t index, unsigned third, ck_error *err)
+{
+	int added = flat ? ck_map_add(map, flat, strlen(flat), 4 * index + third, err) : -1;
+	return added ? added : ck_fail(err, "the base has two tensors that an adapter would call '%s'", flat);
+}
+
+static int add_clip_names(ck_map *map, ck_arena *arena, const char *flat, size_t index, ck_error *err)
+{
+	unsigned long thrice = 0;
+	const char *rest = after_pattern(flat, "transformer_resblocks_#_", &thrice);
+	for (size_t i = 0; rest && i < CK_COUNT(in_clip_layers); i++)
+		if (strcmp(rest, in_clip_layers[i].open_clip) == 0 &&
+		    add_name(map,
+		             ck_print(arena, err, "encoder_layers_%lu_%s", thrice / 3, in_clip_layers[i].transformers),
+		             index, in_clip_layers[i].third, err) < 0)
+			return -1;
+	return 0;
+}
+
 /* There is a map for each component, and a last one for the names without a prefix. */
 static int index_base(ck_map *maps, lora_adapter *lora, ck_model *model, ck_error *err)
 {
@@ -119,10 +154,8 @@ static int index_base(ck_map *maps, lora_adapter *lora, ck_model *model, ck_erro
 				map = &maps[homes[j].component];
 			}
 		const char *flat = name ? flat_name(&lora->arena, name, err) : NULL;
-		int added = flat ? ck_map_add(map, flat, strlen(flat), i, err) : -1;
-		if (added <= 0)
-			return added ? -1
-			             : ck_fail(err, "the base has two tensors that an adapter would call '%s'", flat);
+		if (add_name(map, flat, i, 0, err) < 0 || add_clip_names(map, &lora->arena, flat, i, err) < 0)
+			return -1;
 	}
 	return 0;
 }
@@ -137,13 +170,16 @@ static int match_all(ck_map *maps, lora_adapter *lora, ck_model *model, ck_error
 	for (lora_change *update = lora->changes; update < lora->changes + lora->count; update++) {
 		const char *flat = flat_name(&lora->arena, update->name, err);
 		const ck_map *map = &maps[maps[update->component].count ? update->component : LORA_COMPONENTS];
+		size_t found;
 		if (!flat)
 			return -1;
-		if (!ck_map_get(map, flat, strlen(flat), &update->target))
+		if (!ck_map_get(map, flat, strlen(flat), &found))
 			return ck_fail(err, "%s: the base has no tensor for '%s' of the %s (%s)", lora->path,
 			               update->name, lora_component_name(update->component),
 			               several ? "--component merges one part of a pipeline at a time"
 			                       : "is the adapter for another model, or for its other layout?");
+		update->target = found / 4;
+		update->third = (unsigned)(found % 4);
 	}
 	return 0;
 }

@@ -91,6 +91,21 @@ static const ck_tensor *add_product(const merger *merge, const lora_change *upda
 	return sum && update->magnitude ? set_magnitudes(merge->lora, merge->model, update, sum, transposed, err) : sum;
 }
 
+/* B gets rows of zeros for the other two thirds. */
+static const ck_tensor *add_to_third(const merger *merge, const lora_change *update, const ck_tensor *base,
+                                     ck_error *err)
+{
+	const ck_tensor *b = update->b, *thirds[3];
+	const void *zeros = ck_alloc(&merge->lora->arena, ck_tensor_bytes(b), 1, err);
+	for (size_t i = 0; zeros && i < CK_COUNT(thirds); i++)
+		thirds[i] = i + 1 == update->third ? b
+		                                   : ck_op_borrow(merge->model, ck_tensor_dtype(b), ck_tensor_rank(b),
+		                                                  ck_tensor_shape(b), zeros, err);
+	lora_change whole = *update;
+	whole.b = zeros ? ck_op_concat(merge->model, thirds, CK_COUNT(thirds), 0, err) : NULL;
+	return whole.b ? add_product(merge, &whole, base, err) : NULL;
+}
+
 static const ck_tensor *add_to_stack(const merger *merge, const lora_change *stack, const ck_tensor *base,
                                      ck_error *err)
 {
@@ -153,6 +168,8 @@ static int change_tensor(const merger *merge, const lora_change *update, ck_erro
 			err, "cannot merge both factors and retrained rows (trainable_token_indices) into one weight");
 	if (update->rows)
 		result = replace_rows(merge->lora, merge->model, update, result, err);
+	else if (update->a && update->third)
+		result = add_to_third(merge, update, result, err);
 	else if (update->experts)
 		result = add_to_stack(merge, update, result, err);
 	else if (update->a)
@@ -163,7 +180,8 @@ static int change_tensor(const merger *merge, const lora_change *update, ck_erro
 	                        only_copied ? result : ck_op_cast(merge->model, result, dtype, err), err);
 }
 
-static int apply(const merger *merge, const lora_change *update, bool *changed, ck_error *err)
+/* `changed` has a bit for each third of each tensor. */
+static int apply(const merger *merge, const lora_change *update, uint8_t *changed, ck_error *err)
 {
 	if (update->target == LORA_NO_TARGET) {
 		if (update->module || update->rows || !lora_config_saves(&merge->lora->config, update->name))
@@ -171,9 +189,10 @@ static int apply(const merger *merge, const lora_change *update, bool *changed, 
 		cli_note("the adapter adds '%s'", update->name);
 		return ck_model_add(merge->model, update->name, update->saved, err);
 	}
-	if (changed[update->target])
+	const uint8_t thirds = (uint8_t)(update->third ? 1 << (update->third - 1) : 7);
+	if (changed[update->target] & thirds)
 		return ck_fail(err, "the adapter changes it under two names");
-	changed[update->target] = true;
+	changed[update->target] |= thirds;
 	return change_tensor(merge, update, err);
 }
 
@@ -204,7 +223,7 @@ int merge_adapter(lora_adapter *lora, ck_model *model, ck_error *err)
 		present += ck_tensor_present(ck_model_tensor(model, i));
 	if (!lora->is_for_images && settle_tying(lora, model, err) < 0)
 		return -1;
-	bool *changed = ck_alloc(&lora->arena, ck_model_count(model), sizeof *changed, err);
+	uint8_t *changed = ck_alloc(&lora->arena, ck_model_count(model), sizeof *changed, err);
 	if (!changed)
 		return -1;
 	for (size_t i = 0; i < lora->count; i++)

@@ -26,10 +26,11 @@ typedef struct magnitudes {
 	const float *values;
 } magnitudes;
 
-/* Sums in lanes that the compiler can vectorize, and that are the same on every CPU. */
+/* Runs of a fixed length, which the compiler vectorizes. The sums are the same on every CPU. */
+enum { LANES = 8 };
+
 static double norm_of(const float *row, size_t length)
 {
-	enum { LANES = 8 };
 	double lanes[LANES] = { 0 }, sum = 0;
 	size_t i = 0;
 	for (; i + LANES <= length; i += LANES)
@@ -50,8 +51,13 @@ static void scale_rows(void *context, uint64_t first, size_t count, float *value
 	for (size_t start = 0; start < count; start += length) {
 		double norm = norm_of(values + start, length);
 		float factor = norm == 0 ? 0 : (float)(wanted->values[(first + start) / length] / norm);
-		for (size_t i = 0; i < length; i++)
-			values[start + i] *= factor;
+		float *row = values + start;
+		size_t i = 0;
+		for (; i + LANES <= length; i += LANES)
+			for (size_t lane = 0; lane < LANES; lane++)
+				row[i + lane] *= factor;
+		for (; i < length; i++)
+			row[i] *= factor;
 	}
 }
 

@@ -57,7 +57,8 @@ static lora_change *add_change(lora_adapter *lora, const char *name, size_t targ
 /* Whether a head that the base stores is a copy of its embedding: 1 or 0, or -1. */
 static int is_stored_copy(const ck_model *model, const lora_change *input, size_t head, ck_error *err)
 {
-	if (strcmp(ck_model_format(model), "stream") != 0)
+	const char *format = ck_model_format(model);
+	if (!format || strcmp(format, "stream") != 0)
 		return lora_same_bytes(ck_model_tensor(model, head), ck_model_tensor(model, input->target), err);
 	cli_warn(HEAD " is taken to be untied, and keeps its rows; given the base's files, ck-lora would check");
 	return 0;
@@ -123,8 +124,9 @@ int settle_tying(lora_adapter *lora, ck_model *model, ck_error *err)
 		*head = lora->changes[--lora->count];
 		return tied < 0 ? -1 : 0;
 	}
-	cli_warn("the adapter treats the embedding and the head apart, so " HEAD " is added; "
-	         "the merged model's config.json needs \"tie_word_embeddings\": false");
+	cli_warn(
+		"the adapter treats the embedding and the head apart, so " HEAD " is added; "
+		"the merged model's config.json needs \"tie_word_embeddings\": false, which ck-pack-safetensors --like sets");
 	head->target = ck_model_count(model);
 	if (ck_model_add(model, HEAD, embedding, err) < 0)
 		return -1;

@@ -65,6 +65,7 @@ with_tensors() {
 	for layout in kohya diffusers; do
 		ck-lora --adapter "$layout.safetensors" base-whole.safetensors | ck-diff "$layout-whole.safetensors" -
 	done
+	ck-lora --adapter clip.safetensors base-open_clip.safetensors | ck-diff clip-open_clip.safetensors -
 	ck-select --only 'model.*' base-whole.safetensors | ck-rename --strip model.diffusion_model. >"$BATS_TEST_TMPDIR/unet.cks"
 	fails "of the text_encoder.*--component" ck-lora --adapter kohya.safetensors "$BATS_TEST_TMPDIR/unet.cks"
 	equal "$(ck-lora --adapter kohya.safetensors --component unet "$BATS_TEST_TMPDIR/unet.cks" | digest)" \
@@ -75,7 +76,7 @@ with_tensors() {
 
 @test "the first pattern that matches decides, among thousands" {
 	with_setting '.alpha_pattern = ([range(3000) | {"^model.layers.\(. + 2).mlp.down_proj": 9}] | add) +
-		{"own_proj": 9, "^layers.*": 9, "(x|y)_proj": 9} + .alpha_pattern + {"down_proj": 9}'
+		([range(100) | {"layers.\(.).mlp.(up|gate)_proj": 9}] | add) + {"own_proj": 9, "^layers.*": 9, "(x|y)_proj": 9} + .alpha_pattern + {"down_proj": 9}'
 	equal "$(ck-lora --adapter adapter "$LLAMA/base" | digest)" "$(digest "$LLAMA/merged")"
 }
 

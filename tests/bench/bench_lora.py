@@ -1,9 +1,10 @@
-"""Merging a rank-16 adapter on every linear layer, against peft."""
+"""A rank-16 adapter on every linear layer: merging it, against peft, and converting it, against llama.cpp's script."""
 
 import json
 
 from harness import OUT, PYTHON, Row, cached, time_lines
 from models import CONFIG, llama_safetensors
+from peers import PEERS
 
 PEFT_MERGE = """
 import peft, sys, torch, transformers
@@ -32,8 +33,35 @@ def write_folders(path):
     safetensors.torch.save_file(factors, path / "adapter/adapter_model.safetensors")
 
 
+def write_dora(path):
+    import safetensors.torch
+    import torch
+
+    plain = cached("llama-lora", write_folders) / "adapter"
+    factors = safetensors.torch.load_file(plain / "adapter_model.safetensors")
+    for name in [name for name in factors if ".lora_B." in name]:
+        factors[name.replace("lora_B.weight", "lora_magnitude_vector")] = torch.rand(len(factors[name])) + 0.5
+    path.mkdir(parents=True)
+    safetensors.torch.save_file(factors, path / "adapter_model.safetensors")
+    settings = json.loads((plain / "adapter_config.json").read_text())
+    (path / "adapter_config.json").write_text(json.dumps(settings | {"use_dora": True}))
+
+
+def write_settings(path):
+    path.mkdir(parents=True)
+    stated = {"model_type": "llama", "architectures": ["LlamaForCausalLM"]}
+    (path / "config.json").write_text(json.dumps(CONFIG | stated))
+
+
 def rows():
     folder = cached("llama-lora", write_folders)
-    [ours] = time_lines(f"ck-lora --adapter {folder}/adapter {folder}/base | ck-pack-safetensors -o {OUT}/out", runs=3)
-    [theirs] = time_lines(f"{PYTHON} -c '{PEFT_MERGE}' {folder}/base {folder}/adapter {OUT}/out", runs=1, warm=False)
-    yield Row("ck-lora | ck-pack-safetensors, 1.1 B, rank 16", ours, "peft's merge_and_unload", theirs)
+    base, plain = folder / "base", folder / "adapter"
+    for adapter, what in ((plain, "rank 16"), (cached("llama-dora", write_dora), "DoRA")):
+        [ours] = time_lines(f"ck-lora --adapter {adapter} {base} | ck-pack-safetensors -o {OUT}/out", runs=3)
+        [theirs] = time_lines(f"{PYTHON} -c '{PEFT_MERGE}' {base} {adapter} {OUT}/out", runs=1, warm=False)
+        yield Row(f"ck-lora | ck-pack-safetensors, 1.1 B, {what}", ours, "peft's merge_and_unload", theirs)
+    base = cached("llama-settings", write_settings)
+    script = f"{PYTHON} {PEERS}/llama.cpp/convert_lora_to_gguf.py --base {base} --outfile {OUT}/out {plain}"
+    [ours] = time_lines(f"ck-adapter {plain} {base} | ck-pack-gguf -o {OUT}/out", runs=3)
+    [theirs] = time_lines(script, runs=1, warm=False)
+    yield Row("ck-adapter | ck-pack-gguf, 1.1 B, rank 16", ours, "convert_lora_to_gguf.py", theirs)

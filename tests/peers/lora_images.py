@@ -1,7 +1,7 @@
 """Adapters for a tiny UNet and CLIP in each layout, with what diffusers makes of them.
 
-Run as a program, with the peers' `diffusers` folder on PYTHONPATH. It writes the adapters, LAYOUT.safetensors; and
-for each PART (unet, text_encoder, whole) base-PART.safetensors, and diffusers' merges, LAYOUT-PART.safetensors.
+Run as a program, with the peers' `diffusers` folder on PYTHONPATH. It writes the adapters, LAYOUT.safetensors; and for
+each PART (unet, text_encoder, open_clip, whole) base-PART.safetensors, and diffusers' merges, LAYOUT-PART.safetensors.
 """
 
 import copy
@@ -42,7 +42,7 @@ def stability_name(name):
 def models(width):
     blocks = {"down_block_types": ["DownBlock2D", "CrossAttnDownBlock2D"], "block_out_channels": [width, 2 * width]}
     blocks |= {"up_block_types": ["CrossAttnUpBlock2D", "UpBlock2D"], "norm_num_groups": 1, "attention_head_dim": 1}
-    sizes = {"hidden_size": 4, "intermediate_size": 6, "num_hidden_layers": 1, "num_attention_heads": 1}
+    sizes = {"hidden_size": 4, "intermediate_size": 6, "num_hidden_layers": 2, "num_attention_heads": 1}
     text = transformers.CLIPTextConfig(vocab_size=3, max_position_embeddings=2, bos_token_id=0, eos_token_id=1, **sizes)
     made = diffusers.UNet2DConditionModel(cross_attention_dim=4, **blocks), transformers.CLIPTextModel(text)
     scramble(parameter for model in made for parameter in model.parameters())
@@ -74,6 +74,19 @@ def as_one_file(unet, text):
     return tensors | {f"cond_stage_model.transformer.text_model.{name}": tensor for name, tensor in text.items()}
 
 
+def as_open_clip(text):
+    """The layers' matrices, as Stable Diffusion 2's checkpoints have them."""
+    names = {"attn.out_proj.weight": ["self_attn.out_proj"], "mlp.c_fc.weight": ["mlp.fc1"]}
+    names |= {"mlp.c_proj.weight": ["mlp.fc2"], "attn.in_proj_weight": [f"self_attn.{x}_proj" for x in "qkv"]}
+    return {
+        f"cond_stage_model.model.transformer.resblocks.{layer}.{name}": torch.cat(
+            [text[f"encoder.layers.{layer}.{part}.weight"] for part in parts]
+        )
+        for name, parts in names.items()
+        for layer in range(2)
+    }
+
+
 def write_merge(layout, unet, text):
     pipeline = diffusers.StableDiffusionXLPipeline(
         None, copy.deepcopy(text), None, None, None, copy.deepcopy(unet), None
@@ -83,6 +96,7 @@ def write_merge(layout, unet, text):
     pipeline.unload_lora_weights()
     save_file(pipeline.unet.state_dict(), f"{layout}-unet.safetensors")
     save_file(pipeline.text_encoder.state_dict(), f"{layout}-text_encoder.safetensors")
+    save_file(as_open_clip(pipeline.text_encoder.state_dict()), f"{layout}-open_clip.safetensors")
     whole = as_one_file(pipeline.unet.state_dict(), pipeline.text_encoder.state_dict())
     save_file(whole, f"{layout}-whole.safetensors")
 
@@ -93,6 +107,7 @@ def main(width):
     save_file(unet.state_dict(), "base-unet.safetensors")
     save_file(text.state_dict(), "base-text_encoder.safetensors")
     save_file(as_one_file(unet.state_dict(), text.state_dict()), "base-whole.safetensors")
+    save_file(as_open_clip(text.state_dict()), "base-open_clip.safetensors")
     factors, settings = trained(unet, target_modules=TARGETS, lora_alpha=8, alpha_pattern={"to_q": 1})
     # diffusers passes over kohya's factors for the attention of transformers 5's CLIP.
     words, _ = trained(text, target_modules=["fc1", "fc2"])
@@ -102,7 +117,9 @@ def main(width):
     save = diffusers.StableDiffusionPipeline.save_lora_weights
     save(".", factors, weight_name="diffusers.safetensors", unet_lora_adapter_metadata=settings)
     save(".", factors, weight_name="diffusers-bare.safetensors")
-    for layout in ("kohya", "kohya-xl", "diffusers", "diffusers-bare"):
+    attention, _ = trained(text, target_modules=["q_proj", "v_proj", "out_proj", "fc1", "fc2"])
+    save(".", text_encoder_lora_layers=attention, weight_name="clip.safetensors")
+    for layout in ("kohya", "kohya-xl", "diffusers", "diffusers-bare", "clip"):
         write_merge(layout, unet, text)
 
 

@@ -11,6 +11,7 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from family_judges import LIMIT, distance, run_llama
+from hf_folders import make, save
 from lora_inputs import train
 from peers import BUILD, ROOT, run, sh
 
@@ -28,6 +29,7 @@ CASES = {
     "conv1d": ("gpt2", ALL),
     "stacks": ("qwen3_moe", EXPERTS | {"rank_pattern": {"gate_up_proj": 6}}),
     "transposed_stacks": ("gpt_oss", EXPERTS),
+    "stacks_with_inputs_first": ("llama4", EXPERTS),
     "stacks_and_router": ("mixtral", {"target_modules": ["w1", "w2", "w3", "gate"]}),
 }
 
@@ -53,6 +55,30 @@ def test_gives_the_logits_of_peft_s_merge(tmp_path, case):
     sh("ck-adapter adapter settings | ck-pack-gguf -o adapter.gguf")
     sh("ck-adapter adapter base | ck-pack-gguf | cmp - adapter.gguf")
     tokens, got = adapted_logits(tmp_path)
+    want = adapted.merge_and_unload().eval()(input_ids=tokens, use_cache=False).logits[0, -1].numpy()
+    assert distance(got, want) < LIMIT < distance(run_llama(tmp_path / "base.gguf")[1], want) / 10
+
+
+JOINING = """
+model llama Llama = llama "Llama, with one matrix for Q, K and V"
+default rms_norm_eps = 1e-6, rope_theta = 1e4
+use sizes rms_epsilon rope embedding final_norm
+layers model.layers.{N} = blk.{N}
+  use pre_norms gated_mlp
+  self_attn.q_proj [(H 2 half) D], self_attn.k_proj [(K 2 half) D], self_attn.v_proj [(K head) D] = attn_qkv [(H half 2)+(K half 2)+(K head) D]
+  self_attn.o_proj [D (H head)] = attn_output
+"""  # noqa: E501
+
+
+@torch.no_grad()
+def test_weights_that_a_line_joins(tmp_path):
+    model = save(make("llama"))
+    (tmp_path / "joining.arch").write_text(JOINING)
+    settings = {"target_modules": ["q_proj", "v_proj"], "rank_pattern": {"v_proj": 3}}
+    adapted = train(model, tmp_path / "adapter", r=4, lora_alpha=40, **settings)
+    sh("ck-adapter --arch-file joining.arch adapter model | ck-pack-gguf -o adapter.gguf")
+    sh("ck-hf --arch-file joining.arch model | ck-cast f32 | ck-pack-gguf -o base.gguf")
+    tokens, got = run_llama(tmp_path / "base.gguf", "--lora adapter.gguf")
     want = adapted.merge_and_unload().eval()(input_ids=tokens, use_cache=False).logits[0, -1].numpy()
     assert distance(got, want) < LIMIT < distance(run_llama(tmp_path / "base.gguf")[1], want) / 10
 
@@ -98,10 +124,13 @@ def test_every_matrix_is_applied_or_refused(tmp_path, family):
     """Against ck-lora's merge, which test_lora.py holds to peft's. A difference most likely means that llama.cpp
     ignores some weight's factors: see bin/adapter/ignored.c."""
     unfold(family)
+    # One expert's gate goes without, as in an adapter that trained only some experts.
     weights = {
         name.removesuffix(".weight"): weight
         for name, weight in load_file("base/model.safetensors").items()
-        if name.endswith(".weight") and weight.ndim == 2 and not re.search("embed|wte|wpe|mtp|visual|vision", name)
+        if name.endswith(".weight")
+        and weight.ndim == 2
+        and not re.search("embed|wte|wpe|mtp|visual|vision|experts.1.(w1|gate)", name)
     }
     while True:
         save_factors(weights)

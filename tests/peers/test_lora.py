@@ -215,9 +215,11 @@ def run_apart(packages, arguments, folder):
 
 def test_image_models(tmp_path):
     run_apart("diffusers", "-m lora_images 4", tmp_path)
-    for layout in ("kohya", "kohya-xl", "diffusers", "diffusers-bare"):
-        for part in ("unet", "whole", "text_encoder")[: 2 + layout.startswith("kohya")]:
-            option = "" if part == "whole" else f"--component {part}"
+    both = ["unet", "whole"]
+    layouts = {"kohya": [*both, "text_encoder"], "kohya-xl": both, "diffusers": both, "diffusers-bare": both}
+    for layout, parts in (layouts | {"clip": ["text_encoder", "open_clip"]}).items():
+        for part in parts:
+            option = f"--component {part}" if part in ("unet", "text_encoder") else ""
             line = f"ck-lora --adapter {layout}.safetensors {option} base-{part}.safetensors | ck-pack-safetensors"
             assert_same(load(sh(line, cwd=tmp_path)), load_file(tmp_path / f"{layout}-{part}.safetensors"))
             assert run(f"cmp base-{part}.safetensors {layout}-{part}.safetensors", cwd=tmp_path).returncode == 1

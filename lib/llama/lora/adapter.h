@@ -32,7 +32,8 @@ typedef struct lora_change {
 	bool is_embedding, is_parameter;
 	lora_component component; /* of an image model's adapter; `name` is within it */
 	float scale;
-	size_t target; /* the index of the base's tensor, or LORA_NO_TARGET */
+	unsigned third; /* 1 to 3 if the target joins Q, K and V, and this is for one of them */
+	size_t target;  /* the index of the base's tensor, or LORA_NO_TARGET */
 } lora_change;
 
 #define LORA_NO_TARGET SIZE_MAX

@@ -32,6 +32,7 @@ int lora_config_parameter(const lora_config *config, const char *module, size_t 
 
 /* pattern.c. `object` maps Python regular expressions to numbers; it may be absent. */
 int patterned_read(patterned *number, ck_arena *arena, const ck_json *object, ck_error *err) CK_MUST_USE;
+/* NaN if memory runs out. */
 double patterned_value(const patterned *number, const char *module);
 
 #endif

@@ -12,10 +12,14 @@
 /* A glob's symbols, beside bytes. */
 enum { ANY_BYTE = 256, ANY_TEXT };
 
+/* A regular expression that has run holds about 100 KB. */
+enum { MAX_KEPT_REGEXES = 64 };
+
 typedef struct pattern {
 	size_t place;
 	double value;
-	const regex_t *regex; /* NULL if its glob is exact */
+	const char *key;      /* NULL if its glob is exact */
+	const regex_t *regex; /* NULL too if it is compiled anew for each use */
 } pattern;
 
 typedef struct candidate {
@@ -33,7 +37,7 @@ typedef struct node {
 
 typedef struct pattern_index {
 	node anchored, after_dot;
-	size_t step;
+	size_t regex_count, step;
 	node *reached;
 } pattern_index;
 
@@ -107,6 +111,23 @@ static node *add_glob(pattern_index *index, const char *at, const char *end, boo
 	return last;
 }
 
+static const regex_t *compile(ck_arena *arena, const char *key, ck_error *err)
+{
+	return cli_compile_regex(arena, "^(.*\\.)?(", key, ")$", err);
+}
+
+/* 1 or 0, or -1 on failure. */
+static int matches(const pattern *entry, const char *module, ck_error *err)
+{
+	if (!entry->key)
+		return 1;
+	ck_arena scratch = { 0 };
+	const regex_t *regex = entry->regex ? entry->regex : compile(&scratch, entry->key, err);
+	int found = regex ? regexec(regex, module, 0, NULL, 0) == 0 : -1;
+	ck_arena_free(&scratch);
+	return found;
+}
+
 static int add_key(pattern_index *index, pattern *entry, const char *key, ck_arena *arena, ck_error *err)
 {
 	const char *at = key, *end = key + strlen(key);
@@ -125,7 +146,12 @@ static int add_key(pattern_index *index, pattern *entry, const char *key, ck_are
 		*(last->last ? &last->last->next : &last->first) = added;
 		last->last = added;
 	}
-	return exact || (entry->regex = cli_compile_regex(arena, "^(.*\\.)?(", key, ")$", err)) ? 0 : -1;
+	if (exact)
+		return 0;
+	entry->key = key;
+	if (index->regex_count++ < MAX_KEPT_REGEXES)
+		return (entry->regex = compile(arena, key, err)) ? 0 : -1;
+	return matches(entry, "", err) < 0 ? -1 : 0;
 }
 
 int patterned_read(patterned *number, ck_arena *arena, const ck_json *object, ck_error *err)
@@ -191,8 +217,11 @@ double patterned_value(const patterned *number, const char *module)
 	const pattern *best = NULL;
 	for (const node *last = index->reached; last; last = last->next[index->step % 2])
 		for (const candidate *one = last->first; one && (!best || one->pattern->place < best->place);
-		     one = one->next)
-			if (!one->pattern->regex || regexec(one->pattern->regex, module, 0, NULL, 0) == 0)
-				best = one->pattern;
+		     one = one->next) {
+			int found = matches(one->pattern, module, &(ck_error){ 0 });
+			if (found < 0)
+				return NAN;
+			best = found ? one->pattern : best;
+		}
 	return best ? best->value : number->usual;
 }
