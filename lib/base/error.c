@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "base/bytes.h"
 
-/* The start names the file and the end gives the cause, so a long tensor name in between is what must go. */
+/* Shortens a long message in the middle: its start names the file, and its end gives the cause. */
 static ck_error *keep_both_ends(ck_error *err, ck_buffer *text)
 {
 	const char *whole = ck_buffer_text(text);

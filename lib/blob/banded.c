@@ -47,8 +47,8 @@ static void release_bands(ck_blob *blob)
 	banded->loads = banded->asked = banded->served = 0;
 }
 
-/* A reader that takes only some of each band, as a slice does, never finishes one, so only the latest two stay. But
- * one that keeps coming back would load each many times; once that shows, all stay. */
+/* Decides whether a partly read band stays in memory. A slice never reads all of a band, so only the latest two such
+ * bands are kept; but all are kept once the same bands are being loaded over and over. */
 static void set_aside(ck_banded *banded, band *unfinished)
 {
 	band *oldest = banded->idle[0];
@@ -61,7 +61,7 @@ static void set_aside(ck_banded *banded, band *unfinished)
 	banded->idle[1] = unfinished;
 }
 
-/* Past a container's limit malloc succeeds, and the process is killed without a word. */
+/* Checks the cgroup's memory limit first: past it malloc succeeds, and the kernel later kills the process. */
 static char *allocate(uint64_t bytes, ck_error *err)
 {
 	uint64_t limit = bytes < WORTH_CHECKING_BYTES ? UINT64_MAX : ck_cgroup_memory("");
@@ -74,7 +74,7 @@ static char *allocate(uint64_t bytes, ck_error *err)
 	return held;
 }
 
-/* Called with the lock, which it gives up while it loads. */
+/* Called with the lock held; unlocks while it loads the band. */
 static int load(ck_banded *banded, uint64_t index, ck_scratch *scratch, ck_error *err)
 {
 	band *wanted = &banded->bands[index];
@@ -94,7 +94,7 @@ static int load(ck_banded *banded, uint64_t index, ck_scratch *scratch, ck_error
 	return status;
 }
 
-/* Called with the lock too. */
+/* Called with the lock held. */
 static int read_band(ck_banded *banded, uint64_t index, uint64_t offset, size_t size, char *out, ck_scratch *scratch,
                      ck_error *err)
 {

@@ -1,5 +1,6 @@
-/* A banded blob makes its bytes a band at a time: the first thread to want a band loads it into memory, any number of
- * threads then copy from it, and it is freed once all of it has been served. */
+/* A blob that is computed one *band* at a time. A band is a fixed-size range of its bytes, such as one transposed
+ * matrix of a stack. The first thread to want a band loads it into memory, any number of threads then copy from it, and
+ * it is freed once all of it has been read. */
 #ifndef CK_BLOB_BANDED_H
 #define CK_BLOB_BANDED_H
 
@@ -12,7 +13,7 @@ typedef struct ck_banded ck_banded;
 typedef struct ck_band_ops {
 	/* Fills `held`, which has room for held_bytes, for the band with this index. */
 	int (*load)(ck_banded *banded, uint64_t index, char *held, ck_scratch *scratch, ck_error *err);
-	/* `offset` is within the band. */
+	/* Copies `size` bytes of a loaded band to `out`. `offset` is within the band. */
 	void (*serve)(const ck_banded *banded, const char *held, uint64_t offset, size_t size, char *out);
 } ck_band_ops;
 

@@ -81,7 +81,7 @@ int ck_blob_send(ck_blob *blob, uint64_t offset, uint64_t size, ck_sink *sink, u
 	return blob->ops->send && blob->ops->send(blob, offset, size, sink, sent, err) < 0 ? label_error(blob, err) : 0;
 }
 
-/* Inputs that are read at will go first: a pipe then knows to spool an ordered input that stands in their way. */
+/* Unordered inputs are announced first, so that a pipe knows to spool an ordered input that arrives before them. */
 void ck_blob_expect(ck_blob *blob, bool in_order)
 {
 	blob->read_once = blob->passes++ == 0 && in_order;
@@ -129,7 +129,8 @@ static int refuse_expansion(ck_blob *blob, uint64_t offset, size_t size, void *o
 	               blob->size);
 }
 
-/* Having this makes a check stop at the first failed read, as on a pipe, and not step through the terabytes left. */
+/* Does nothing, but op/measure.c stops at the first failed read of a blob that has `expect`, and so does not step
+ * through the terabytes left. */
 static void expect_refusal(ck_blob *blob, bool in_order)
 {
 	(void)blob, (void)in_order;

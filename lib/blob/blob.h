@@ -1,6 +1,9 @@
-/* A blob is a run of bytes of known size that any thread can read at any offset: a file, a part of one, a zip
- * member, a strided view, or the result of an operation on other blobs. Readers describe tensors with blobs, and
- * filters stack more on top; bytes move only when the runner pulls them.
+/* A *blob* is a run of bytes of known size that any thread can read at any offset: a file, a part of one, a zip member,
+ * a strided view, or the result of an operation on other blobs. Readers describe tensors with blobs, and filters stack
+ * more on top; bytes move only when the runner (op/runner.h) pulls them.
+ *
+ * A *grain* is the smallest unit that a blob can compute, such as one quantized block. A *piece* is what one thread
+ * reads at a time, a *pass* is one reading of the blob, and to *spool* is to copy to a temporary file.
  *
  * A kind of blob is a struct that starts with a ck_blob, made by ck_blob_new. Constructors return NULL on failure, and
  * pass on a NULL input with the error as it stands, so that calls nest. */

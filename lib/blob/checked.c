@@ -1,5 +1,5 @@
-/* CRCs join, so threads can sum their pieces in any order, and no byte is read just for its checksum's sake unless
- * the reader leaves it out. */
+/* A blob that verifies a CRC as it is read. CRCs of adjacent ranges can be combined, so threads sum their pieces in any
+ * order; only bytes that nobody asked for are read just for the checksum. */
 #include <pthread.h>
 
 #include "base/bytes.h"
@@ -49,7 +49,8 @@ static void join_with_next(checked_blob *checked, size_t index)
 	memmove(second, second + 1, (span_count(checked) - index - 1) * sizeof(span));
 }
 
-/* A piece that another thread has summed meanwhile, or that finds no room, is dropped; the finish fills any gap. */
+/* Records the CRC of a piece. It is dropped if another thread has summed it meanwhile, or if there is no room:
+ * ck_scope_finish reads whatever is still missing. */
 static int record(checked_blob *checked, span piece, ck_error *err)
 {
 	span gap = piece;
@@ -69,7 +70,7 @@ static int record(checked_blob *checked, span piece, ck_error *err)
 	return 0;
 }
 
-/* The length of the start that has been summed. Fails if that is all, and the sum is wrong. */
+/* How many bytes from the start have been summed. Fails if that is the whole blob and the CRC is wrong. */
 static int64_t summed(const checked_blob *checked, ck_error *err)
 {
 	const span *first = (const span *)checked->spans.data;

@@ -16,7 +16,7 @@ typedef struct item {
 	size_t number;
 	fate fate;
 	uint64_t spool_offset;
-	size_t arrival, last_use; /* counted in announcements */
+	size_t arrival, last_use; /* when it arrives and is last read, counted in calls of expect_item */
 } item;
 
 struct ck_feed {
@@ -76,7 +76,7 @@ static uint64_t spool_peak(const ck_feed *feed, uint64_t *total)
 	return peak;
 }
 
-/* A few tensors at a time are not worth a word; gigabytes are, and so is much of a model. */
+/* Tells the user if the temporary file will reach 1 GiB, or 64 MiB and a quarter of the model. */
 static void note_large_spool(const ck_feed *feed)
 {
 	enum { NOTABLE = 64 << 20, ALWAYS_NOTABLE = 1 << 30 };
@@ -88,7 +88,8 @@ static void note_large_spool(const ck_feed *feed)
 		        feed->label, peak / 1000000, ck_spool_folder());
 }
 
-/* These two bracket each use of the input. The lock is held outside them. */
+/* begin_turn and end_turn bracket each read of the pipe. The lock is released in between, and `busy` keeps other
+ * threads out. */
 static void begin_turn(ck_feed *feed)
 {
 	feed->busy = true;
@@ -143,7 +144,8 @@ static int pass_over(ck_feed *feed, ck_scratch *scratch, ck_error *err)
 	return end_turn(feed, status, rest, scratch ? SPOOLED : GONE, err);
 }
 
-/* Returns once `wanted` is spooled, or its byte at `offset` is the next and the input is free. */
+/* Waits until `wanted` is spooled, or until its byte at `offset` is next on the pipe and no other thread is reading.
+ * Items that arrive before it are spooled or dropped on the way. */
 static int await(ck_feed *feed, item *wanted, uint64_t offset, ck_scratch *scratch, ck_error *err)
 {
 	while (wanted->fate != SPOOLED) {
@@ -271,7 +273,7 @@ ck_blob *ck_feed_add(ck_feed *feed, size_t number, uint64_t size, ck_error *err)
 	static const ck_blob_ops sending = {
 		.read = read_item, .send = send_item, .expect = expect_item, .release = release_item
 	};
-	if (!size) /* nobody will read it, so nobody must wait for it */
+	if (!size) /* an empty item is never read, so later ones must not wait for it */
 		return ck_blob_memory(feed->scope, "", 0, err);
 	item *added =
 		ck_blob_new(feed->scope, sizeof *added, feed->ops->send ? &sending : &reading, size, NULL, 0, err);

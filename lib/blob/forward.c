@@ -1,5 +1,6 @@
-/* Threads ask for neighbouring pieces in nearly the right order. One that comes early reads the gap before it too, and
- * keeps that for its owner, so the input never has to go back and no thread has to wait for another's turn. */
+/* Lets many threads share an input that is cheap to read only forwards, such as a deflate stream. They ask for
+ * neighbouring pieces in nearly the right order. One that comes early also reads the bytes before its own, and keeps
+ * them for the thread that will ask, so the input never rewinds and no thread waits for its turn. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #include "blob/banded.h"
 #include "blob/layout.h"
 
-/* With many inputs that take short turns, a piece would read a few bytes from each. */
+/* When very many inputs are interleaved finely, a piece of the output would read only a few bytes from each. */
 enum { MANY_INPUTS = 128, WORTHWHILE_READ_BYTES = 2048 };
 
 typedef struct joined_blob {

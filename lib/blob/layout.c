@@ -2,7 +2,7 @@
 
 #include "base/bytes.h"
 
-/* A tile is two cache lines of each of its columns. */
+/* A transpose works on tiles of TILE_COLUMNS columns, with two cache lines of each. */
 enum { TILE_COLUMNS = 64, TILE_BYTES = 128, VECTOR_BYTES = 16, PREFETCH_COLUMNS = 32 };
 
 typedef uint8_t vector __attribute__((vector_size(VECTOR_BYTES)));
@@ -92,7 +92,7 @@ ALWAYS_INLINE void zip(vector a, vector b, size_t width, vector *out)
 	}
 }
 
-/* A square one vector wide. Zipping its top half with its bottom half log2(side) times transposes it. */
+/* Transposes a square whose side is one vector, by interleaving its top half with its bottom half log2(side) times. */
 ALWAYS_INLINE void transpose_square(const char *in, size_t width, char *out)
 {
 	const size_t side = VECTOR_BYTES / width;
@@ -112,7 +112,8 @@ ALWAYS_INLINE void transpose_square(const char *in, size_t width, char *out)
 		memcpy(out + i * TILE_COLUMNS * width, &rows[turn][i], VECTOR_BYTES);
 }
 
-/* By way of two buffers: rows and columns are often a power of two apart, and would evict each other from the cache. */
+/* A tile is transposed through two buffers: in place, rows and columns are often a power of two apart, and would evict
+ * each other from the cache. */
 typedef struct tile {
 	_Alignas(64) char by_column[TILE_COLUMNS * TILE_BYTES], by_row[TILE_COLUMNS * TILE_BYTES];
 } tile;

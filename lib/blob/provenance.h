@@ -1,4 +1,5 @@
-/* What a part knows of its sources besides its fingerprint, which only samples them. A field of 0 is unknown. */
+/* What a part (see --part) records of its source files, so that parts cut from different data are not joined. It adds
+ * to the fingerprint, which only samples the files. A field of 0 is unknown. */
 #ifndef CK_BLOB_PROVENANCE_H
 #define CK_BLOB_PROVENANCE_H
 
@@ -14,7 +15,7 @@ typedef struct ck_provenance {
 void ck_provenance_add_file(ck_provenance *provenance, const char *path);
 /* For a part that is cut now: adds the files that the scope has opened. */
 int ck_provenance_add_scope(ck_provenance *provenance, ck_scope *scope, ck_error *err) CK_MUST_USE;
-/* NULL if nothing shows that the two were made from different data; else the reason. Either may be NULL. */
+/* Why two parts cannot be from the same data, or NULL if nothing shows that. Either may be NULL. */
 const char *ck_provenance_conflict(const ck_provenance *a, const ck_provenance *b);
 
 #endif

@@ -32,7 +32,8 @@ int ck_scope_list_file(ck_scope *scope, const char *path, ck_error *err)
 	return ck_buffer_check(&scope->files, err);
 }
 
-/* Latest first: a checksum may have more of its file to read before the file is checked for changes. */
+/* Finishes the watches latest first: a checksum may have more of its file to read before the file is checked for
+ * changes. */
 int ck_scope_finish(ck_scope *scope, ck_error *err)
 {
 	for (size_t i = watch_count(scope); i--;) {

@@ -1,11 +1,13 @@
-/* What a model's inputs share: their memory, their open files, their notes, and the checks due at the end. */
+/* A *scope* owns what a model's inputs share: their memory, their open files, the notes for the user, and the checks
+ * that are due once reading is over. */
 #ifndef CK_BLOB_SCOPE_H
 #define CK_BLOB_SCOPE_H
 
 #include "base/arena.h"
 #include "base/buffer.h"
 
-/* Something to settle once reading is over. Either function may be NULL. */
+/* A *watch* is one of those checks, such as that a file did not change or that a pipe ended properly. ck_scope_finish
+ * runs it. Either function may be NULL. */
 typedef struct ck_watch {
 	int (*finish)(void *context, ck_error *err);
 	void (*cancel)(void *context); /* wakes and fails any thread that waits on the input */
@@ -29,7 +31,7 @@ typedef struct ck_scope {
 } ck_scope;
 
 int ck_scope_watch(ck_scope *scope, ck_watch watch, ck_error *err) CK_MUST_USE;
-/* One that is finished after all the others. */
+/* As ck_scope_watch, for a check that must run after all the others. */
 int ck_scope_watch_last(ck_scope *scope, ck_watch watch, ck_error *err) CK_MUST_USE;
 int ck_scope_list_file(ck_scope *scope, const char *path, ck_error *err) CK_MUST_USE;
 int ck_scope_finish(ck_scope *scope, ck_error *err) CK_MUST_USE;

@@ -1,6 +1,7 @@
-/* A view with long runs, or one that only skips elements, is read run by run. Any other is cut into slabs, such as the
- * matrices of a stack: the smallest blocks of its inner axes that lie apart in the input. A band of slabs is loaded in
- * the input's order, and its elements are gathered from memory. A plain transpose is one slab. */
+/* Reads a strided view, as PyTorch has them, in row-major order. A view with long contiguous runs, or one that only
+ * skips elements, is read run by run. Any other is cut into *slabs*, such as the matrices of a stack: the smallest
+ * blocks of its inner axes that do not interleave in the input. A band of slabs (banded.h) is loaded in the input's
+ * order, and its elements are gathered from memory. A plain transpose is one slab. */
 #include "base/bytes.h"
 #include "blob/banded.h"
 #include "blob/layout.h"
@@ -85,7 +86,8 @@ static uint64_t span_of(ck_layout layout)
 	return span;
 }
 
-/* The leading axes that each step over all that is inside them. With all of them, the view only skips. */
+/* The number of leading axes whose stride spans all the axes inside them. If that is every axis, the view skips
+ * elements but does not reorder them. */
 static size_t axes_in_place(ck_layout view)
 {
 	size_t count = 0;
@@ -94,7 +96,7 @@ static size_t axes_in_place(ck_layout view)
 	return count;
 }
 
-/* The axes that count slabs. They may have changed places too, if each slab is still a long read. */
+/* The number of leading axes that index slabs. They may be permuted too, if each slab is still a long read. */
 static size_t outer_rank(ck_layout view, size_t width)
 {
 	size_t outer = axes_in_place(view);

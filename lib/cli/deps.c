@@ -28,14 +28,16 @@ static bool is_special_target(const char *path, size_t size)
 	return end - path > 1 && path[0] == '.' && path + 1 + strspn(path + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") >= end;
 }
 
-/* Make has no spelling for these, or takes them for a home folder, the member of an archive, or an instruction. */
+/* Whether make can name the path: it has no escape for some characters, and takes others for a home folder, an archive
+ * member or a special target. */
 static bool suits_make(const char *path, size_t size)
 {
 	return size && !strpbrk(path, "\n\r\t\v\f\\") && path[0] != '~' && !strchr(" )", path[size - 1]) &&
 	       !is_special_target(path, size);
 }
 
-/* A path that stands before the colon has its own rules. What is expanded late is not taken for syntax. */
+/* Escapes one character for make. The rules differ before the colon, and some characters must be hidden in a function
+ * call so that make does not parse them. */
 static void put_character(ck_buffer *out, char c, bool is_target)
 {
 	if (c == '$')

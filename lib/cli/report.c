@@ -69,7 +69,7 @@ static void put_string(ck_buffer *out, const char *text, size_t size, size_t fir
 	ck_put_text(out, end < size ? "..." : "");
 }
 
-/* JSON's quoting, and then what JSON leaves for a terminal to act on. */
+/* Quotes as JSON does, and also escapes the characters that JSON lets through but a terminal would act on. */
 static void put_quoted(ck_buffer *out, ck_value string)
 {
 	ck_buffer quoted = { 0 };

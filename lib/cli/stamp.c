@@ -1,5 +1,5 @@
-/* A part is stamped with what each stage was told, so that parts that were treated differently do not join. Paths stay
- * out of it: they differ from machine to machine. */
+/* Mixes each stage's options into a part's fingerprint, so that parts that were treated differently do not join. Paths
+ * are left out: they differ from machine to machine. */
 #include "cli/internal.h"
 
 static ck_buffer told;

@@ -44,7 +44,7 @@ static int complain_at(parser *p, size_t offset, const char *problem)
 	return complain(p, problem);
 }
 
-/* jsmn climbs these links at each closing bracket, so long chains would take quadratic time. */
+/* jsmn follows parent links at each closing bracket, so very deep nesting would take quadratic time. */
 static bool too_deep(const jsmntok_t *tokens, unsigned count)
 {
 	size_t links = 0;
@@ -53,7 +53,7 @@ static bool too_deep(const jsmntok_t *tokens, unsigned count)
 	return links > 2 * MAX_DEPTH + 1;
 }
 
-/* jsmn knows a literal by its first letter, so NaN and Infinity are shown to it under null's. */
+/* jsmn rejects NaN and Infinity by their first letter, so with `disguise` that letter becomes null's 'n'. */
 static int run_jsmn(parser *p, jsmn_parser *jsmn, bool disguise)
 {
 	char *first = p->text + jsmn->pos, letter = *first;

@@ -19,7 +19,7 @@ static bool is_global(const ck_py *value, const char *name)
 	return value->kind == CK_PY_GLOBAL && strcmp(value->text, name) == 0;
 }
 
-/* Gives the calls that old protocols and Python 2 make in place of opcodes the form that newer pickles have. */
+/* Rewrites the calls that old protocols and Python 2 emit for lack of an opcode into what newer pickles would have. */
 static int modernise(pickle_machine *m, ck_py *object)
 {
 	ck_py **slots = object->items, *callable = slots[CK_PY_CALLABLE], *args = slots[CK_PY_ARGS];

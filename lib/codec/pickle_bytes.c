@@ -18,7 +18,7 @@ static size_t from_utf8(const uint8_t *in, size_t stop, size_t end, uint8_t *out
 {
 	size_t at = 0, made = 0;
 	for (; at < stop && made < *size; made++) {
-		size_t wide = (in[at] >> 7) & (at + 1 < end); /* no branch, which random weights would defeat */
+		size_t wide = (in[at] >> 7) & (at + 1 < end); /* branchless: random weights would mispredict */
 		out[made] = (uint8_t)(in[at + wide] + wide * ((size_t)(in[at] & 1) << 6));
 		at += 1 + wide;
 	}

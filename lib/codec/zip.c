@@ -84,8 +84,8 @@ static int find_end(ck_scanner *in, uint64_t span, ck_error *err)
 	return 0;
 }
 
-/* Offsets count from the start of the archive. Were another archive before it, they would lead into that one, and
- * with members of the same sizes nothing else would show it. */
+/* Checks that the directory ends where the next record starts. If another archive came before this one, offsets would
+ * lead into it, and with members of the same sizes nothing else would show that. */
 static int check_adjacent(uint64_t offset, uint64_t size, uint64_t next, ck_error *err)
 {
 	if (!ck_fits(offset, size, next))

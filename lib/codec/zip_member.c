@@ -73,7 +73,7 @@ ck_blob *ck_zip_blob_after(const ck_zip *zip, const ck_zip_member *member, const
 	if (start_size)
 		blob = ck_blob_slice(scope, blob, start_size, member->size - start_size, err);
 	if (blob && (verify || deflated) && has_crc(zip, member)) {
-		/* A CRC is linear, so the start's share of it can be taken out. */
+		/* A CRC is linear, so the contribution of the bytes already read can be removed from it. */
 		uint32_t share =
 			start_size ? ck_crc_join(CK_CRC32, ck_crc(CK_CRC32, 0, start, start_size), 0, blob->size) : 0;
 		ck_error label;

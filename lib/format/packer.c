@@ -37,7 +37,7 @@ int ck_packer_require_utf8(const ck_packer *packer, const char *needer, ck_error
 	return 0;
 }
 
-/* safetensors' "format" says nothing of the model. */
+/* safetensors' "format" key says nothing about the model, so losing it gets no note. */
 void ck_packer_note_lost_metadata(const ck_packer *packer)
 {
 	const ck_meta *meta = &packer->manifest->meta;

@@ -8,7 +8,8 @@
 #include "codec/json.h"
 #include "os/path.h"
 
-/* Many formats store a prefix once for all the names that share it, so a small file can stand for very long names. */
+/* Limits the total size of names: many formats store a shared prefix once, so a small file can stand for very long
+ * ones. */
 enum { MAX_NAME_MIB = 256, NAMES_SHOWN = 3, NAME_BYTES_SHOWN = 60 };
 
 ck_tensor *ck_reader_add(ck_reader *reader, const char *name, size_t name_size, ck_dtype dtype, size_t rank,
@@ -95,7 +96,7 @@ bool ck_path_leaves_folder(const char *path)
 	       strstr(path, "/../") || ck_ends_with(path, "/..");
 }
 
-/* Bare weights have no magic, so the text of a pointer could pass for the first of them. */
+/* Raw weights have no magic number, so a Git LFS pointer left in their place could pass for data. */
 ck_blob *ck_reader_open_data(ck_reader *reader, const char *path, ck_error *err)
 {
 	char head[sizeof CK_LFS_POINTER_START] = { 0 };

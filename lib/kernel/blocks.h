@@ -42,7 +42,7 @@ CK_BLOCK(iq4_xs, 136, uint16_t scale, scales_high; uint8_t scales_low[4], nibble
 CK_BLOCK(tq1_0, 54, uint8_t fives[48], fours[4]; uint16_t scale;);
 CK_BLOCK(tq2_0, 66, uint8_t pairs[64]; uint16_t scale;);
 
-/* 256 elements, each run of 4 or 8 a point of a codebook. */
+/* 256 elements. Each run of 4 or 8 is one point of a codebook, which ggml calls a grid. */
 CK_BLOCK(iq1_s, 50, uint16_t scale; uint8_t points[32]; uint16_t extra[8];);
 CK_BLOCK(iq1_m, 56, uint8_t points[32], extra[16]; uint16_t scales[4];);
 CK_BLOCK(
@@ -64,7 +64,7 @@ static inline uint16_t ck_iq1_m_scale(const ck_block_iq1_m *block)
 	return (uint16_t)scale;
 }
 
-/* What a nibble of iq4_nl or iq4_xs stands for. From ggml (MIT licence). */
+/* What a nibble of iq4_nl or iq4_xs stands for: ggml's kvalues_iq4nl (MIT licence). */
 /* clang-format off */
 #define CK_IQ4_LEVELS(X) \
 	X(-127) X(-104) X(-83) X(-65) X(-49) X(-35) X(-22) X(-10) X(1) X(13) X(25) X(38) X(53) X(69) X(89) X(113)
@@ -75,7 +75,7 @@ static const int8_t ck_iq4_levels[16] = { CK_IQ4_LEVELS(CK_LISTED) };
 /* What a nibble of mxfp4 or nvfp4 stands for: an e2m1 float, doubled to be whole. Their scales are halved to match. */
 static const int8_t ck_fp4_levels[16] = { 0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12 };
 
-/* 2^(exponent - 128), which for the first two is subnormal. */
+/* Matches ggml_e8m0_to_fp32_half: 2^(exponent - 128), which is subnormal for exponents 0 and 1. */
 static inline float ck_mxfp4_scale(uint8_t exponent)
 {
 	return ck_f32_from_bits(exponent < 2 ? 0x200000U << exponent : (exponent - 1U) << 23);

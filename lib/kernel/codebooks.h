@@ -1,4 +1,4 @@
-/* The codebooks of iq1, iq2 and iq3. A point is 8 or 4 signed bytes. */
+/* The codebooks of iq1, iq2 and iq3, which ggml calls grids (iq2xxs_grid and so on). A point is 8 or 4 signed bytes. */
 #ifndef CK_KERNEL_CODEBOOKS_H
 #define CK_KERNEL_CODEBOOKS_H
 
@@ -8,7 +8,8 @@ typedef struct ck_codebooks {
 	uint64_t iq1[2048]; /* in eighths */
 	uint64_t iq2_xxs[256], iq2_xs[512], iq2_s[1024];
 	uint32_t iq3_xxs[256], iq3_s[512];
-	/* Byte i is -1 if bit i of the index is set, and the last byte makes their number even. */
+	/* ggml's ksigns_iq2xs, a byte for each bit: byte i is -1 if bit i of the index is set, and the last byte makes
+	 * their number even. */
 	uint64_t even_signs[128];
 } ck_codebooks;
 

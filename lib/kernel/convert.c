@@ -1,5 +1,5 @@
-/* A shortcut does what it can. The rest goes through f32, in pieces that stay in the first-level cache, and is checked.
- */
+/* Converts between any two dtypes. A direct kernel for the pair, if there is one, does what it can. The rest goes
+ * through f32, in pieces that stay in the L1 cache, and is checked for overflow. */
 #include "kernel/convert.h"
 
 #include "ck/experimental/quantize.h"
@@ -73,7 +73,7 @@ typedef struct scale_fields {
 	size_t offset, count;
 } scale_fields;
 
-/* Where an encodable block keeps its f16s. If those are finite, so is all that it decodes to. */
+/* Where a block keeps its f16 scales. If those are finite, so is everything that it decodes to. */
 static scale_fields scale_fields_of(ck_dtype dtype)
 {
 	switch (dtype) {
@@ -114,7 +114,8 @@ static ck_convert_status check_scales(ck_dtype dtype, const uint8_t *blocks, siz
 	return CK_CONVERTED;
 }
 
-/* Only mxfp4 holds a value past 2^28. Far past it a search breaks down, and leaves finite scales. */
+/* Refuses values too large to quantize. Only mxfp4 holds one past 2^28, and far past that the scale search overflows
+ * yet leaves finite scales, so checking the output would miss it. */
 static ck_convert_status check_quantizable(const ck_kernels *kernels, ck_dtype to, const float *in, size_t count)
 {
 	uint32_t peak = kernels->peak(in, count);

@@ -45,7 +45,8 @@ typedef struct comparing {
 	bool *used; /* for each given tensor */
 } comparing;
 
-/* An FP8 weight's scale is applied, or else loaded with it, both as stored. Any other pair would be wrong weights. */
+/* Why an FP8 weight and its scale cannot be loaded, or NULL. The scale must either be applied, or be loaded beside the
+ * weight with both as stored; anything else would give wrong weights. */
 static const char *scale_fault(const comparing *job, pairing *pair, const ck_tensor *wanted_scale,
                                const ck_tensor *given_scale)
 {

@@ -1,5 +1,6 @@
-/* Names of tensors of one size are sorted twice: from their ends, which brings together those that differ in a prefix;
- * and by the numbers in them, which brings together the tensors of one layer. Only neighbours are compared. */
+/* Suggests the name that was probably meant, without comparing all pairs. Names of tensors with the same element count
+ * are sorted twice: from their ends, which brings together those that differ in a prefix; and by the numbers in them,
+ * which brings together the tensors of one layer. Only neighbours are compared. */
 #include "op/fit_names.h"
 
 #include <stdlib.h>

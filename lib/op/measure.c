@@ -1,5 +1,6 @@
-/* Each tensor gets a gauge: a blob of readings, one for each piece of its values. The runner's threads compute the
- * readings, and they are merged in order; so the pieces, and not the threads, decide how sums round. */
+/* Statistics, checks and differences of tensors. Each tensor gets a *gauge*: a blob whose content is one partial
+ * result, a *reading*, for each piece of its values. The runner's threads compute the readings, which are merged in
+ * order, so rounding does not depend on the number of threads. */
 #include "ck/measure.h"
 
 #include <stdatomic.h>
@@ -94,7 +95,7 @@ static int read_gauge(ck_blob *blob, uint64_t offset, size_t size, void *out, ck
 	return 0;
 }
 
-/* A tensor on a pipe that the blob reads, or NULL. Only those have to be told what to expect. */
+/* The tensor on a pipe that the blob reads, or NULL. A pipe's blob is told by its having `expect`. */
 static const ck_blob *piped_input(const ck_blob *blob)
 {
 	const ck_blob *found = blob->ops->expect ? blob : NULL;
@@ -118,8 +119,9 @@ static const char *without_labels(const char *message, const char *file, const c
 	return ck_starts_with(message, labels.message) ? message + strlen(labels.message) : message;
 }
 
-/* A lone shard, whose scales are in the next, is still worth measuring; so is a scheme that ck does not know. A check
- * reports a weight whose members are all there and do not fit, by `damage`. It takes FP8 as stored, for its NaNs. */
+/* The tensor to measure: a packed weight's decoded values, or its codes as stored if it cannot be decoded (a lone shard
+ * whose scales are in the next, or an unknown scheme). A check gets `damage` for a weight whose members are all there
+ * and do not fit, and takes FP8 as stored, to find its NaNs. */
 static const ck_tensor *decoded(survey *run, const ck_tensor *tensor, const char **damage)
 {
 	const ck_group *group = tensor->group;
@@ -263,7 +265,7 @@ static void cancel_inputs(void *context)
 	ck_scope_cancel(context);
 }
 
-/* The runner is given a stand-in for the model, as it would count readings as progress, and finish too soon. */
+/* The runner gets a stand-in for the model, or it would count readings as progress and finish the model too soon. */
 static int take_readings(survey *run, ck_error *err)
 {
 	ck_model stand_in = { .scope = &run->scope, .settings = run->model->settings };

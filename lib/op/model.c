@@ -1,4 +1,4 @@
-/* A model's life, settings and list. */
+/* Making and closing a model, its settings, and its list of tensors. */
 #include "op/model.h"
 
 #include <inttypes.h>

@@ -31,7 +31,8 @@ const ck_tensor *ck_op_attach(ck_tensor *result, ck_blob *data)
 	return data ? result : NULL;
 }
 
-/* A constant, or a tensor of another file, is in every part, so only those of the absent one's file count. */
+/* A constant, or a tensor from another file, is present in every part. So only inputs from the same file as the absent
+ * tensor can show that the inputs lie in different parts. */
 int ck_op_all_present(const ck_tensor *const *in, size_t count, bool *present, ck_error *err)
 {
 	const ck_tensor *absent = NULL;

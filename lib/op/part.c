@@ -1,4 +1,5 @@
-/* Keeping a share of a model's bytes. Every machine that cuts the same model must reach the same answer. */
+/* --part K/N: keeps the data of one share of a model's tensors. Every machine that cuts the same model must reach the
+ * same answer. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,7 @@
 
 enum { MAX_PARTS = 4096 };
 
-/* A tensor, with the others of its packed group. */
+/* A tensor, or all the tensors of one packed weight, which must stay in one part. */
 typedef struct bundle {
 	uint64_t bytes;
 	size_t leader;
@@ -25,7 +26,7 @@ static int largest_first(const void *left, const void *right)
 	return a->leader < b->leader ? -1 : a->leader > b->leader;
 }
 
-/* Deals each bundle to the lightest part so far, and sets `mine` for the leaders that `part` gets. */
+/* Gives each bundle to the part with the fewest bytes so far, and sets `mine` for the bundles that `part` gets. */
 static void deal(bundle *bundles, size_t count, uint32_t part, uint32_t parts, bool *mine)
 {
 	uint64_t loads[MAX_PARTS] = { 0 };

@@ -48,7 +48,7 @@ int ck_tensor_read_rows(const ck_tensor *tensor, uint64_t first, uint64_t count,
 
 int ck_tensor_read_rows_f32(const ck_tensor *tensor, uint64_t first, uint64_t count, float *out, ck_error *err)
 {
-	ck_scope own = { 0 }; /* the model's is not for several threads */
+	ck_scope own = { 0 }; /* the model's scope is not thread-safe */
 	const ck_tensor *widened = ck_cast_within(&own, tensor, CK_F32, err);
 	int status = widened ? ck_tensor_read_rows(widened, first, count, out, err) : -1;
 	ck_scope_free(&own);

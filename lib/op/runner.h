@@ -10,12 +10,12 @@ typedef struct ck_consumer {
 	/* Whole grains of the blob. `crc` is their CRC-32 if `wants_crc`. */
 	int (*take)(void *context, size_t index, uint64_t offset, const void *data, size_t size, uint32_t crc,
 	            ck_error *err);
-	/* Takes a range of a blob that has `send`, by itself, in place of `take`. */
+	/* In place of `take`, for a blob that has `send`: the consumer moves the range itself, with ck_blob_send. */
 	int (*pass)(void *context, size_t index, uint64_t offset, uint64_t size, ck_error *err);
 	int (*end)(void *context, size_t index, ck_error *err);
 	bool wants_crc;
 	void *context;
-	/* In place of `take`, for bytes whose memory will never be written again. */
+	/* In place of `take`, for memory that will never be written again, and so may go to a pipe by vmsplice. */
 	int (*keep)(void *context, size_t index, uint64_t offset, const void *data, size_t size, uint32_t crc,
 	            ck_error *err);
 } ck_consumer;

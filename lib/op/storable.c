@@ -7,7 +7,7 @@
 #include "format/formats.h"
 #include "format/gguf/gguf.h"
 
-/* Narrowest first, and integers before floats. */
+/* The dtype that `writer` can store and that holds all of `dtype`: the narrowest, and an integer before a float. */
 static ck_dtype widened(const ck_writer *writer, ck_dtype dtype)
 {
 	static const ck_dtype candidates[] = { CK_I8, CK_I16, CK_I32, CK_I64, CK_F16, CK_F32, CK_F64 };

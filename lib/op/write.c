@@ -110,14 +110,14 @@ static ck_sink **sinks_of(const ck_packer *packer)
 	return (ck_sink **)packer->sinks.data;
 }
 
-/* Everything is written before anything is named, so a full disk replaces no file. */
+/* All files are written in full before any gets its name, so a full disk replaces none. */
 static int pack(ck_model *model, output *out, ck_error *err)
 {
 	ck_packer *packer = &out->packer;
 	packer->manifest = ck_make_storable(model, out->writer, err);
 	if (!packer->manifest || call(out->writer->arrange, out, err) < 0)
 		return -1;
-	/* Without a payload to hold back, the header alone would load. */
+	/* With no tensor data, the header alone is a loadable file, so the inputs are checked before it is written. */
 	if (!has_payload(packer->manifest) && ck_model_finish(model, err) < 0)
 		return -1;
 	ck_blob **blobs = ck_blobs_of(packer->manifest, err);
@@ -177,7 +177,7 @@ static int write_model(ck_model *model, const char *format, const char *path, in
 	int status = open_output(&out, fd, err) < 0 ? -1 : pack(model, &out, err);
 	if (status < 0 && out.writer->interrupt)
 		out.writer->interrupt(&out.packer);
-	const sigset_t signals = ck_hold_signals(); /* a set of files changes as a whole */
+	const sigset_t signals = ck_hold_signals(); /* so that Ctrl-C cannot leave half a set of shards */
 	if (status == 0)
 		status = ck_sinks_publish(sinks_of(&out.packer), sink_count(&out.packer), err);
 	for (size_t i = 0; i < sink_count(&out.packer); i++)

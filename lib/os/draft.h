@@ -1,5 +1,6 @@
-/* A draft: a file that takes the place of another, whole, or leaves no trace. Where the system allows, it has no name
- * until then, so that not even SIGKILL leaves it behind. Messages give the cause alone. */
+/* Atomic replacement of a file. A *draft* is the temporary file that is written and then renamed over its target, or
+ * else leaves no trace. With O_TMPFILE it has no name until then, so not even SIGKILL leaves it behind. Messages give
+ * the cause alone. */
 #ifndef CK_OS_DRAFT_H
 #define CK_OS_DRAFT_H
 

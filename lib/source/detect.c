@@ -9,7 +9,8 @@
 #include "codec/json.h"
 #include "format/formats.h"
 
-/* The surer signs first. A safetensors file starts with a length, which can look like a pickle or a protobuf. */
+/* Formats with the most distinctive signatures come first. A safetensors file starts with a length, which can look like
+ * a pickle or a protobuf. */
 static const ck_format *const formats[] = {
 	&ck_format_stream,         &ck_format_gguf,   &ck_format_fdl,  &ck_format_npy,           &ck_format_keras,
 	&ck_format_pytorch_zip,    &ck_format_npz,    &ck_format_hdf5, &ck_format_tensor_bundle, &ck_format_safetensors,
@@ -68,7 +69,7 @@ static bool is_text(const ck_probe *probe)
 	return true;
 }
 
-/* Text in place of a checkpoint is mostly a server's refusal, so its first words are worth showing. */
+/* A text file in place of a checkpoint is usually a server's error page, so the message quotes its first words. */
 static int explain_text(const ck_probe *probe, ck_error *err)
 {
 	enum { SHOWN = 80 };

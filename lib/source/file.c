@@ -93,7 +93,7 @@ static int copy_to_spool(const ck_reader *reader, int fd, int spool, const void 
 	}
 }
 
-/* Only the stream can be read as it comes. */
+/* ck's own stream is read as it arrives. Any other format needs seeking, so it is spooled first. */
 static int read_pipe(ck_source *source, ck_reader *reader, int fd, ck_error *err)
 {
 	uint8_t head[CK_STREAM_MAGIC_BYTES];

@@ -120,7 +120,7 @@ static int add_shard(shard_index *index, const ck_json *entry, const ck_json *fi
 	if (!(name = ck_copy(&index->arena, name, size, err)) ||
 	    ck_map_add(&index->by_name, name, size, place, err) < 0)
 		return -1;
-	/* By the name alone: the Hugging Face cache makes each shard a link to a file elsewhere. */
+	/* Checked by name, not by realpath: the Hugging Face cache makes each shard a link to a file elsewhere. */
 	if (ck_path_leaves_folder(name))
 		return ck_fail(err, "the shard '%s' is outside the index's folder", name);
 	const char *plain = name;

@@ -49,7 +49,8 @@ static void point_at_copies(ck_group *group, const ck_map *places, const ck_tens
 	}
 }
 
-/* A stream goes on using its manifest as its data arrives, so renaming must not touch that. */
+/* Copies the tensors, since a stream's reader goes on using its own manifest as data arrives, and must not see
+ * renames. */
 static int copy_tensors(const ck_manifest *from, ck_manifest *into, ck_error *err)
 {
 	ck_tensor *copies = ck_alloc(into->arena, from->count, sizeof *copies, err);

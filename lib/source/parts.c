@@ -56,7 +56,7 @@ static int check_provenance(void *context, ck_error *err)
 	return 0;
 }
 
-/* Now, and again at the end, when the parts on pipes have told the rest of theirs. */
+/* Checks now, and again at the end: a part on a pipe gives the last of its provenance in its END frame. */
 static int watch_provenance(ck_source *source, ck_error *err)
 {
 	ck_loaded *inputs = ck_alloc(&source->scope->arena, ck_source_count(source) + 1, sizeof *inputs, err);

@@ -174,7 +174,8 @@ static ck_manifest *join(ranks *set, ck_error *err)
 	return ck_manifest_index(whole, err) < 0 ? NULL : whole;
 }
 
-/* Files of this name that share no tensor are parts of a pipeline, which merge like any others. */
+/* Whether two files share a tensor name. consolidated.NN files that do not are pipeline-parallel, and merge like any
+ * shards. */
 static bool repeat_names(const ck_manifest *a, const ck_manifest *b)
 {
 	return a->count && ck_manifest_find(b, a->tensors[0]->name);

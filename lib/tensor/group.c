@@ -62,7 +62,7 @@ ck_group *ck_group_new(ck_arena *arena, ck_tensor *codes, ck_scheme scheme, ck_e
 int ck_group_add(ck_arena *arena, ck_group *group, ck_role role, const ck_tensor *member, ck_error *err)
 {
 	const size_t count = group->member_count;
-	if (!(count & (count - 1))) { /* the room is a power of two */
+	if (!(count & (count - 1))) { /* the array doubles whenever `count` reaches a power of two */
 		ck_member *larger = ck_alloc(arena, ck_max(2 * count, 1), sizeof *larger, err);
 		if (!larger)
 			return -1;

@@ -1,5 +1,6 @@
-/* A packed weight is a group of tensors that stands for one: its *codes*, which hold the link, and *members* such as
- * scales. The link says all that decoding needs, so nothing downstream of the loader reads a config.json. */
+/* A *packed weight* is a weight that a tool such as GPTQ, AWQ or bitsandbytes stored as a group of tensors: its
+ * *codes*, the quantized values, and *members* such as scales and zero points. The codes hold the *link*, a ck_group,
+ * which says all that decoding needs, so nothing after the loader reads a config.json. */
 #ifndef CK_TENSOR_GROUP_H
 #define CK_TENSOR_GROUP_H
 
@@ -43,7 +44,7 @@ typedef enum ck_role {
 typedef enum ck_code_order {
 	CK_CODES_PLAIN,   /* one to an element */
 	CK_CODES_ACROSS,  /* a stream of bits along each row, which is padded to whole elements */
-	CK_CODES_DOWN,    /* that, as 32-bit words, transposed */
+	CK_CODES_DOWN,    /* the same, as 32-bit words, then transposed */
 	CK_CODES_STACKED, /* a word holds one column of 8 rows, and the words are transposed */
 } ck_code_order;
 

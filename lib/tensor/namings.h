@@ -1,11 +1,12 @@
-/* The names that quantizing tools give to the tensors of a packed weight. Each is a stem and an ending. */
+/* A *naming* is how one quantizing tool names the tensors of a packed weight: a shared stem, and an ending for each,
+ * such as .qweight, .qzeros and .scales. */
 #ifndef CK_TENSOR_NAMINGS_H
 #define CK_TENSOR_NAMINGS_H
 
 #include "base/buffer.h"
 #include "tensor/group.h"
 
-/* Namings that the same settings and dtypes turn into a scheme. */
+/* A family is the namings whose scheme is worked out from settings and dtypes by the same code. */
 typedef enum ck_family {
 	CK_FAMILY_FP8,
 	CK_FAMILY_QWEIGHT,
@@ -23,7 +24,8 @@ typedef struct ck_naming {
 	const char *codes;
 	const char *plain; /* the ending once unpacked, if that differs */
 	const char *tools; /* that write it, for messages; NULL if too many do */
-	/* Only packed weights have a scale so named, and a checkpoint with one has one for every FP8 weight. */
+	/* The scale's name proves that the weight is packed, and a checkpoint with one such scale has one for every FP8
+	 * weight. */
 	bool telling;
 	const char *members[CK_ROLES];
 } ck_naming;
@@ -42,12 +44,14 @@ bool ck_is_named_as_fp8_scale(const char *name);
 /* Whether it is a member of any telling naming. */
 bool ck_is_named_as_member(const char *name);
 
-/* What a run-time needs only while a weight is packed: the end of such a name, and that of the plain weight's. */
+/* A tensor that an inference engine needs only while a weight is packed, such as input_scale: the ending of its name,
+ * and that of the plain weight's. */
 typedef struct ck_activation_scale {
 	const char *own, *weight;
 } ck_activation_scale;
 const ck_activation_scale *ck_activation_scale_at(size_t index);
-/* The same, for no one weight: scales of the key-value cache, and ComfyUI's mark of a scaled checkpoint. */
+/* Whether it is such a tensor for the whole model: a scale of the KV cache, or ComfyUI's mark of a scaled
+ * checkpoint. */
 bool ck_serves_whole_model(const ck_tensor *tensor);
 
 #endif

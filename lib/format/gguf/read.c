@@ -182,8 +182,8 @@ static int compare_extents(const void *a, const void *b)
 	return (x->tensor->bytes > y->tensor->bytes) - (x->tensor->bytes < y->tensor->bytes);
 }
 
-/* Only the offsets can show that the writer had another alignment, or another meaning for a dtype's number.
- * Sets `size` to the end of the last tensor's bytes. */
+/* Checks the tensors' offsets, which alone can show that the writer used another alignment, or another meaning for a
+ * dtype's number. Sets `size` to the end of the last tensor's bytes. */
 static int check_layout(ck_reader *reader, extent *extents, size_t count, uint64_t alignment, uint64_t *size,
                         ck_error *err)
 {

@@ -14,7 +14,7 @@ typedef struct gguf_state {
 	const size_t *ends; /* of each file's tensors */
 	size_t files;       /* 0 unless split */
 	size_t file;        /* how many have been started */
-	size_t end;         /* of the current one's tensors */
+	size_t end;         /* the index past the current file's last tensor */
 } gguf_state;
 
 static bool holds(ck_dtype dtype)
@@ -54,7 +54,7 @@ static int write_keys(ck_packer *packer, size_t tensors, ck_buffer *text, ck_err
 	const ck_meta *meta = &packer->manifest->meta;
 	size_t keys = state->file ? 0 : ck_meta_count(meta);
 	bool has_split_keys =
-		state->files > (packer->split_ends ? 1 : 0); /* llama-quantize leaves them out of one file */
+		state->files > (packer->split_ends ? 1 : 0); /* llama-quantize writes no split.* keys in a lone file */
 	bool repeat_alignment = state->file && state->alignment != CK_GGUF_DEFAULT_ALIGNMENT;
 	ck_put_text(text, CK_GGUF_MAGIC);
 	ck_put_uint(text, CK_GGUF_VERSION, 4);
@@ -71,7 +71,7 @@ static int write_keys(ck_packer *packer, size_t tensors, ck_buffer *text, ck_err
 		put_number(text, CK_GGUF_ALIGNMENT, CK_VALUE_U32, state->alignment);
 	if (has_split_keys) {
 		put_number(text, CK_GGUF_SPLIT_NO, CK_VALUE_U16, state->file);
-		/* llama-quantize and llama-gguf-split write the last two in opposite orders. */
+		/* llama-quantize and llama-gguf-split write the last two split.* keys in opposite orders. */
 		if (packer->split_ends)
 			put_number(text, CK_GGUF_SPLIT_COUNT, CK_VALUE_U16, state->files);
 		put_number(text, CK_GGUF_SPLIT_TENSORS, CK_VALUE_I32, packer->manifest->count);
@@ -109,7 +109,7 @@ static size_t stem_length(const char *path)
 	return strlen(path) - (ck_ends_with(path, ".gguf") ? strlen(".gguf") : 0);
 }
 
-/* Whether `name` is what an earlier run made of `leaf`, in another number of files. */
+/* Whether `name` is a file of an earlier split of `leaf` into another number of files. */
 static bool is_superseded(const char *name, const char *leaf, size_t files)
 {
 	ck_shard_name shard;
@@ -120,7 +120,7 @@ static bool is_superseded(const char *name, const char *leaf, size_t files)
 	       strcmp(shard.rest, ".gguf") == 0 && shard.count != files;
 }
 
-/* Removes those files; or, before any work, checks that none is write-protected. */
+/* Removes the files of such earlier splits; or, before any work, checks that none is write-protected. */
 static int sweep_superseded(ck_packer *packer, bool removing, ck_error *err)
 {
 	const gguf_state *state = packer->state;

@@ -177,7 +177,7 @@ static int move_window(chunked *c, window *w, uint64_t offset, ck_error *err)
 	return 0;
 }
 
-/* Lowest for the window that is least missed: one that has been read to its end, then a new one, then the oldest. */
+/* Ranks windows for reuse, lowest first: one that has been read to its end, then an unused one, then the oldest. */
 static uint64_t worth(const window *w)
 {
 	return !w->data ? 1 : w->served >= w->end - w->start ? 0 : 2 + w->used_at;
@@ -328,8 +328,8 @@ static void set_windows(chunked *c)
 	for (c->band_chunks = 1; a < last; a++)
 		c->band_chunks *= a[1].grid;
 
-	/* A filtered chunk is decoded whole for each window that it touches, so past a point memory gives way to time.
-	 */
+	/* A compressed chunk is decoded whole for each window that it touches, so windows grow, at a cost in memory,
+	 * rather than decode it many times. */
 	uint64_t limit = SMALL_WINDOW * 8;
 	if (c->pipeline.count)
 		limit = ck_max(ck_max(LARGE_WINDOW, c->pipeline.chunk_bytes),

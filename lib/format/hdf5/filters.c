@@ -1,4 +1,4 @@
-/* What makes values of a stored chunk, or of none. */
+/* HDF5's filter pipeline, undone for one chunk; and the fill value, for a chunk that was never written. */
 #include <inttypes.h>
 
 #include "codec/expand.h"
@@ -21,7 +21,7 @@ void ck_hdf5_fill(const uint8_t *element, size_t width, uint64_t offset, size_t 
 
 typedef uint8_t bytes16 __attribute__((vector_size(16), aligned(1), may_alias));
 
-/* Each round interleaves the first half of the planes with the second. */
+/* Undoes the shuffle filter with vectors. Each round interleaves the first half of the byte planes with the second. */
 static inline __attribute__((always_inline)) size_t interleave(const uint8_t *in, size_t count, size_t width,
                                                                uint8_t *out)
 {
@@ -47,7 +47,7 @@ static inline __attribute__((always_inline)) size_t interleave(const uint8_t *in
 	return i;
 }
 
-/* The first byte of every element comes first, then the second of every one, and so on. */
+/* HDF5's shuffle filter stores the first byte of every element, then the second byte of every element, and so on. */
 static void unshuffle(const uint8_t *in, size_t size, size_t width, uint8_t *out)
 {
 	size_t count = size / width;
@@ -63,7 +63,7 @@ static uint64_t fold(uint64_t sum)
 	return sum ? (sum - 1) % 0xffff + 1 : 0;
 }
 
-/* Of big-endian words. The sum is stored after the `size` bytes. */
+/* HDF5's Fletcher-32, over big-endian 16-bit words. The sum is stored after the `size` bytes. */
 static bool fletcher32_holds(const uint8_t *data, size_t size)
 {
 	uint64_t low = 0, high = 0;

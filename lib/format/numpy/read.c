@@ -10,7 +10,7 @@
 
 static const char skipped_arrays[] = "array(s) of strings, objects or records";
 
-/* Strings are no loss, but records and objects may be the weights. */
+/* Fails on an .npz of which no array could be read: its records or objects may be the weights. */
 static int fail_without_tensors(const char *names, ck_error *err)
 {
 	return ck_fail(err, "found no tensors, only records or pickled objects (%s): save each weight as a plain array",

@@ -57,7 +57,7 @@ int ck_onnx_varint(ck_scanner *scanner, ck_onnx_span *run, uint64_t *value, ck_e
 /* Counts `field` if it is one of the runs. */
 void ck_onnx_values_add(ck_onnx_values *values, const ck_onnx_field *field);
 int ck_onnx_values_count(ck_scanner *scanner, const ck_onnx_values *values, uint64_t *count, ck_error *err) CK_MUST_USE;
-/* Makes them the data of `tensor`. */
+/* Makes the numbers the data of `tensor`. */
 int ck_onnx_values_place(ck_reader *reader, const ck_onnx_values *values, ck_tensor *tensor, ck_error *err) CK_MUST_USE;
 
 /* tensor.c: adds a TensorProto. If `own_name`, its name is appended to onnx->name first. */

@@ -64,7 +64,8 @@ static size_t narrow(ck_cursor *in, size_t width, uint8_t *out, size_t size)
 {
 	const uint8_t *at = in->at, *end = at + in->left;
 	size_t done = 0;
-	/* Without a branch on the length, which random weights would defeat. Stores run ahead by up to 8 bytes. */
+	/* Decodes without branching on a varint's length, which random weights would mispredict. Stores run up to 8
+	 * bytes ahead. */
 	while (width <= 2 && end - at >= 4 && size - done >= 8) {
 		uint32_t word = ck_load32(at), stops = ~word & 0x80808080;
 		if (!stops)

@@ -1,4 +1,5 @@
-/* What a value's children are. */
+/* Visits the children of a pickled value: a container's items, a module's parameters and submodules, an object's
+ * attributes. */
 #include <inttypes.h>
 
 #include "base/bytes.h"

@@ -157,7 +157,7 @@ typedef struct call {
 	const ck_py *args, *state;
 } call;
 
-/* For the listing of a tensor that cannot be read: the makers have its shape in different places. */
+/* Finds the shape of a tensor that cannot be read, to list it. Each _rebuild function has it in another argument. */
 static void find_shape(call made, torch_view *view)
 {
 	const ck_py *sparse = strstr(made.maker, "sparse") ? ck_py_at(made.args, 1) : NULL;

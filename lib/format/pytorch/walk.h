@@ -1,4 +1,4 @@
-/* Going through a pickle's values under the names that a user knows them by. */
+/* Walks a pickle's object graph, naming each value by its dotted path, as state_dict() does. */
 #ifndef CK_FORMAT_PYTORCH_WALK_H
 #define CK_FORMAT_PYTORCH_WALK_H
 
@@ -24,7 +24,8 @@ struct torch_walk {
 
 /* Calls `visit` on each child of `value`. A child that only holds its parent's contents adds no name. */
 int torch_visit_children(torch_walk *walk, ck_py *value) CK_MUST_USE;
-/* Counts work against the limit, which grows with the pickle; only sharing can make a walk cost more than that. */
+/* Counts `steps` against the walk's limit, which grows with the pickle's size. Only values that are shared many times
+ * over can reach it. */
 int torch_spend(torch_walk *walk, uint64_t steps) CK_MUST_USE;
 
 /* Appends a child's name. `key` is NULL for an item of a list. */

@@ -104,8 +104,9 @@ static bool find_late(ck_tensor *const *tensors, size_t count, bool *late)
 	return any;
 }
 
-/* The format has no padding, so only order can align a tensor. Sorting all by width, as the library does, would spool
- * most of a pipe; so only those that get in the way move, to the end, widest first. */
+/* safetensors has no padding, so only the order of tensors can align them. Sorting all by element size, as the
+ * safetensors library does, would spool most of a pipe; so only those that would misalign another move to the end,
+ * widest first. */
 static int align_tensors(ck_arena *arena, ck_tensor **tensors, size_t count, ck_error *err)
 {
 	bool *late = ck_alloc(arena, count + 1, sizeof *late, err);

@@ -1,4 +1,4 @@
-/* A stream on a pipe, as a feed. */
+/* Reads a stream from a pipe, where tensors can only come in order. blob/feed.h makes blobs of them. */
 #include <inttypes.h>
 
 #include "blob/feed.h"
@@ -14,7 +14,8 @@ typedef struct piped {
 	uint64_t digest;
 } piped;
 
-/* What is read while the model is still being edited counts too, as a part may yet be cut from it. */
+/* Whether to add the bytes read to the pipe's digest. Those read while the model is still being edited count too, as a
+ * part may yet be cut from it. */
 static bool is_digested(const piped *stream)
 {
 	return !stream->manifest->parts && (stream->scope->digests_pipes || !ck_feed_announced(stream->feed));

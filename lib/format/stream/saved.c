@@ -112,7 +112,7 @@ static int read_saved(ck_reader *reader, ck_error *err)
 	if (ck_blob_read(reader->file, 0, sizeof preamble, &preamble, NULL, err) < 0)
 		return -1;
 	if (ck_stream_check_preamble(&preamble, err) < 0) {
-		err->kind = CK_ERROR_FAILED; /* whoever saw the reason may be long gone */
+		err->kind = CK_ERROR_FAILED; /* unlike on a pipe, the user has seen no earlier message */
 		return -1;
 	}
 	if (ck_blob_check_range(reader->file, sizeof preamble, preamble.manifest_bytes, err) < 0)

@@ -48,7 +48,8 @@ static int begin(ck_packer *packer, ck_error *err)
 	return status;
 }
 
-/* Pads the open frame, which after a failure may lack more than its alignment. */
+/* Writes a frame header, after padding the previous frame to its stated end; after a failure that frame may be far
+ * short. */
 static int write_header(ck_packer *packer, ck_frame_header header, ck_error *err)
 {
 	writing *state = packer->state;

@@ -47,7 +47,7 @@ INLINE i32v pick(extreme which, size_t width, i32v a, i32v b)
 	                  : (i32v)vmaxq_u32((uint32x4_t)a, (uint32x4_t)b);
 }
 
-/* The picks of neighbouring lanes of a, then of b. */
+/* The minimum or maximum of each pair of neighbouring lanes: those of a, then those of b. */
 INLINE i32v pick_pairs(extreme which, size_t width, i32v a, i32v b)
 {
 	return pick(which, width, (i32v)vuzp1q_s32((int32x4_t)a, (int32x4_t)b),

@@ -2,7 +2,7 @@
 #include "kernel/half.h"
 #include "op/packed/layout.h"
 
-/* No code less its zero point reaches 2^33, so a smaller scale cannot overflow. */
+/* A code minus its zero point is below 2^33, so a scale below this cannot overflow f32. */
 #define LARGE_SCALE 0x1p94F
 
 static int fail_range(const ck_unpacked_blob *weight, ck_role role, ck_error *err)

@@ -1,4 +1,4 @@
-/* A link may come from a stream, so nothing about it is taken on trust. */
+/* Checks a packed weight's group (tensor/group.h). It may have come from a stream, so nothing in it is trusted. */
 #include "op/packed/layout.h"
 
 #include "base/bytes.h"

@@ -10,7 +10,7 @@ typedef struct ck_packed_layout {
 	uint64_t rows, columns; /* of one plain matrix */
 	uint64_t tile_rows, tile_columns;
 	uint64_t down, across; /* tiles in one matrix */
-	uint64_t sharers;      /* consecutive matrices with the same grid */
+	uint64_t sharers;      /* how many consecutive matrices share one grid */
 	uint64_t scale_count;
 	uint64_t row_bytes; /* of the codes, if their rows are padded; else 0 */
 	ck_dtype code_dtype, scale_dtype;
@@ -37,7 +37,7 @@ static inline ck_blob *ck_member_blob(const ck_unpacked_blob *weight, ck_role ro
 	return weight->input_of[role] ? weight->blob.inputs[weight->input_of[role]] : NULL;
 }
 
-/* The factors of a run of tiles, as floats. */
+/* The scales, zero points and biases of consecutive tiles, as floats. */
 typedef struct ck_window {
 	uint64_t first, count;
 	float *scales, *zeros, *biases; /* the last two are NULL if the weight has none */

@@ -31,7 +31,8 @@ const ck_tensor *ck_op_unpack(ck_model *model, const ck_tensor *codes, ck_error 
 	return plain && (plain->name = ck_tensor_plain_name(model, codes, err)) ? plain : NULL;
 }
 
-/* What a tensor is to the packed weights of the list. Tied weights share members, so both flags may be set. */
+/* Flags for a tensor, its *ties*: it belongs to a packed weight that is to be unpacked, or to one that is not, or it
+ * scales activations. Tied weights share members, so both of the first two may be set. */
 enum { OF_CHOSEN = 1, OF_OTHERS = 2, ACTIVATION = 4 };
 
 typedef struct census {

@@ -110,7 +110,7 @@ static const ck_tensor *factor_of(ck_model *model, const ck_tensor *codes, ck_er
 	ck_tensor *result = ck_op_result(model, global, CK_F32, 1, shape, err);
 	if (!result || !global->data)
 		return result;
-	/* Input 0 stands for no member, so the global scale is given as input 1 too. */
+	/* In `input_of`, 0 means no such member, so the global scale is passed as input 1 too. */
 	ck_blob *inputs[] = { global->data, global->data };
 	ck_unpacked_blob *self = ck_blob_new(model->scope, sizeof *self, &ops, sizeof(float), inputs, 2, err);
 	if (!self)
@@ -137,7 +137,7 @@ const ck_tensor *ck_cast_input(ck_scope *scope, const ck_tensor *in, ck_dtype dt
 	if (in && in->codes && dtype == CK_MXFP4 && in->codes->group->scheme == CK_SCHEME_MXFP4 &&
 	    ck_tensor_repacks_to(in) == dtype)
 		return repack(scope, in, err);
-	/* Packers widen integers that their format lacks, which loses nothing. */
+	/* A packer may have widened integer codes to a type that its format has, which loses nothing. */
 	if (!in || !in->group || in->dtype == dtype || (ck_is_integer(dtype) && ck_is_integer(in->dtype)) ||
 	    (in->group->scheme == CK_SCHEME_UNSTATED && !in->group->member_count))
 		return in;

@@ -1,5 +1,5 @@
-/* Making scaled FP8. A first pass over each *strip* of rows finds the greatest magnitudes, and they are kept until both
- * the codes and the scales have been written. */
+/* Quantizes to FP8 with scales. A *strip* is the rows of one row of tiles. A first pass over each strip finds the
+ * greatest magnitudes, which are kept until both the codes and the scales have been written. */
 #include <float.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -74,8 +74,8 @@ static int measure_strip(scales_blob *self, uint64_t strip, ck_scratch *scratch,
 	return values ? 0 : -1;
 }
 
-/* Returns once the strips from `first` to before `end` are measured. A thread that would wait for another's measures
- * a later one meanwhile. */
+/* Returns once the strips in [first, end) are measured. Rather than wait for another thread's strip, a thread measures
+ * a later one. */
 static int measure_strips(scales_blob *self, uint64_t first, uint64_t end, ck_scratch *scratch, ck_error *err)
 {
 	int status = 0;
@@ -114,7 +114,7 @@ static int measure_rows(scales_blob *self, uint64_t first, uint64_t last, ck_scr
 	return measure_strips(self, strip_of(self, first), strip_of(self, last) + 1, scratch, err);
 }
 
-/* Never 0, which a run-time could not divide by. */
+/* The scale of an element. Never 0, since an inference engine divides by it. */
 static float scale_at(const scales_blob *self, uint64_t row, uint64_t column)
 {
 	uint32_t peak = *peak_of(self, row, column);

@@ -40,7 +40,8 @@ static int widen_plain(const reading *job, ck_error *err)
 	return codes ? 0 : -1;
 }
 
-/* The blob's grain sees to it that a read starts on a byte, and is of whole rows if those are padded. */
+/* Unpacks bit fields to floats. The blob's grain makes each read start on a byte, and cover whole rows if rows are
+ * padded. */
 static int widen_bits(const reading *job, ck_error *err)
 {
 	const ck_packed_layout *layout = &job->weight->layout;
@@ -61,7 +62,7 @@ static int widen_bits(const reading *job, ck_error *err)
 	return codes ? 0 : -1;
 }
 
-/* Each row of words holds eight rows of codes. */
+/* AWQ's layout: each row of 32-bit words holds eight rows of codes. */
 static int widen_stacked(const reading *job, ck_error *err)
 {
 	const bool awq = job->weight->layout.group->scheme == CK_SCHEME_AWQ;
@@ -86,7 +87,8 @@ static int widen(const reading *job, ck_error *err)
 	return order == CK_CODES_STACKED ? widen_stacked(job, err) : widen_bits(job, err);
 }
 
-/* Leaves `*order` NULL if the columns take their scales in turn anyway. compressed-tensors says so with all -1. */
+/* Reads g_idx, which gives each column its group. Leaves `*order` NULL if the groups are consecutive anyway, which
+ * compressed-tensors writes as all -1. */
 static int read_order(const reading *job, const int32_t **order, ck_error *err)
 {
 	const ck_packed_layout *layout = &job->weight->layout;

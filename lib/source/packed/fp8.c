@@ -10,7 +10,7 @@ static bool tiles_fit(uint64_t length, uint64_t tile, uint64_t count)
 	return tile && ck_tiles(length, tile) == count;
 }
 
-/* The tile that cuts `length` into `count`, or 0 if that cannot be told. */
+/* The tile size that cuts `length` into `count` tiles, or 0 if that cannot be told. */
 static uint64_t infer_tile(uint64_t length, uint64_t count, bool may_guess)
 {
 	if (count == 1 || count == length)

@@ -55,7 +55,7 @@ bool ck_method_is(const ck_linker *link, const char *method);
 const char *ck_setting_text(const ck_json *settings, const char *key, const char *otherwise);
 uint64_t ck_setting_number(const ck_json *settings, const char *key, uint64_t otherwise);
 bool ck_setting_is_set(const ck_json *settings, const char *key, bool otherwise);
-/* `words` are separated by spaces. Case is ignored. */
+/* Whether `word` is one of `words`, which are separated by spaces. Case is ignored. */
 bool ck_word_is_among(const char *word, const char *words);
 /* The name of something stated that changes what the weight means and that ck does not apply, or NULL. */
 const char *ck_foreign_variant(ck_linker *link, const ck_tensor *codes);
@@ -67,20 +67,20 @@ void ck_infer_tile(ck_group *group, const ck_tensor *scale, const uint64_t state
 
 /* schemes.c: fills in the group: the scheme and the plain shape, or else a problem. */
 int ck_describe_scheme(ck_linker *link, ck_candidate *weight, ck_error *err) CK_MUST_USE;
-/* Its parts for one writer each, in qweight.c, compressed_tensors.c and bitsandbytes.c. */
+/* The same for one quantizer's checkpoints each, in qweight.c, compressed_tensors.c and bitsandbytes.c. */
 int ck_describe_qweight(ck_linker *link, ck_candidate *weight, ck_error *err);
 int ck_describe_compressed_tensors(ck_linker *link, ck_candidate *weight, ck_error *err);
 int ck_describe_bnb_4bit(ck_linker *link, ck_candidate *weight, ck_error *err);
 int ck_describe_bnb_int8(ck_linker *link, ck_candidate *weight, ck_error *err);
 
-/* What those share. The first two record a problem. */
+/* Helpers of those functions. The first two record a problem. */
 int ck_unknown_variant(ck_linker *link, const ck_candidate *weight, const char *variant, ck_error *err);
 int ck_misshapen(ck_linker *link, const ck_candidate *weight, ck_role role, ck_error *err);
 int ck_set_plain_shape(ck_linker *link, ck_group *group, size_t rank, const uint64_t *shape, ck_error *err);
 /* For codes of `bits` along each row, with no padding, and a scale for each `run` of them. */
 int ck_describe_rows(ck_linker *link, ck_candidate *weight, ck_scheme scheme, uint64_t bits, uint64_t run,
                      ck_error *err);
-/* Reads a small member whole. One that cannot be read is as good as misshapen; ck-check tells of damage. */
+/* Reads a small member, such as a shape, whole. A failed read counts as a wrong shape; ck-check reports the damage. */
 bool ck_read_header(const ck_tensor *header, void *out, size_t room);
 
 /* Whether a scale, which may be NULL, is of e8m0 bytes under either label. */

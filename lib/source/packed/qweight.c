@@ -39,7 +39,7 @@ static ck_scheme qweight_scheme(const ck_linker *link, const char **variant)
 	                                                                       : CK_SCHEME_UNKNOWN;
 }
 
-/* Settings may differ by layer, under patterns that are Python's; the shapes then tell them. */
+/* Per-layer settings are keyed by Python regular expressions, so bits and group size are worked out from the shapes. */
 int ck_describe_qweight(ck_linker *link, ck_candidate *weight, ck_error *err)
 {
 	const ck_json *settings = link->beside.settings;

@@ -128,7 +128,7 @@ int ck_describe_scheme(ck_linker *link, ck_candidate *weight, ck_error *err)
 	const char *variant = ck_foreign_variant(link, weight->codes);
 	if (variant)
 		return ck_unknown_variant(link, weight, variant, err);
-	/* These three describe themselves. */
+	/* These three families need no settings: their tensors say it all. */
 	if (family == CK_FAMILY_BNB_4BIT)
 		return ck_describe_bnb_4bit(link, weight, err);
 	if (family == CK_FAMILY_BNB_INT8)
