@@ -105,7 +105,7 @@ static int check_input(ck_error *err)
 		               "%s is a recipe for llama.cpp models, but the input has no general.architecture: "
 		               "convert it with ck-hf first, or give a plain type such as %s",
 		               request.recipe->name, ck_dtype_name(request.dtype));
-	/* An importance matrix made for another model would do no good in silence. */
+	/* Refuse an importance matrix that names no tensor of this model: it would be ignored in silence. */
 	for (size_t i = 0; i < job.count; i++)
 		if (job.entries[i])
 			return 0;
@@ -117,8 +117,8 @@ static int check_input(ck_error *err)
 
 static int cast(ck_model *model, ck_error *err)
 {
-	/* Only a named GGUF file is sorted unasked: it is what llama-quantize takes, and reordering a stream that comes
-	 * down a pipe would spool it. */
+	/* Only a GGUF file given by name is put in llama-quantize's order by default. Reordering a stream from a pipe
+	 * would spool it to disk. */
 	const char *format = ck_model_format(model);
 	bool from_gguf = format && strcmp(format, "gguf") == 0 && ck_model_file(model, 0);
 	if (read_files(model, err) < 0 ||

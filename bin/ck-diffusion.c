@@ -12,7 +12,7 @@
 /* What a whole checkpoint puts before the denoiser's names. The empty one must be last. */
 static const char *const prefixes[] = { "model.diffusion_model.", "diffusion_model.", "model.", "net.", "" };
 
-/* Of FLUX, SD3, AuraFlow and Wan. */
+/* Tensor names that show diffusers' layout of FLUX, SD3, AuraFlow and Wan. */
 static const char *const diffusers_marks[] = {
 	"transformer_blocks.0.attn.norm_added_k.weight",
 	"transformer_blocks.0.attn.add_q_proj.weight",
@@ -118,7 +118,8 @@ static int keep_denoiser(ck_model *model, const diffusion_model *kind, const cha
 	return keep ? 0 : -1;
 }
 
-/* ComfyUI-GGUF decodes bf16 as it does a block type, so only in the layers that it replaces. */
+/* ComfyUI-GGUF decodes bf16 as it does a quantized type, so bf16 loads only in the layers that it replaces with its
+ * own. */
 static ck_dtype loadable_type(const diffusion_model *kind, const ck_tensor *tensor)
 {
 	enum { SMALL = 1024 };

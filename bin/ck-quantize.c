@@ -127,7 +127,7 @@ static int take_operands(char **operands, int count, ck_error *err)
 	output_path = next == 3 ? operands[1] : default_output(input, err);
 	if (!output_path || (!dry_run && cli_imply("output", output_path, err) < 0))
 		return -1;
-	/* What cli_main loads comes last. */
+	/* cli_main loads the last operand, so the input goes there. */
 	operands[0] = operands[count - 1];
 	operands[count - 1] = input;
 	return count - 1;
@@ -224,7 +224,7 @@ static int quantize(ck_model *model, ck_error *err)
 	/* A tensor that is given ggml's FP8 must be written so. The writer drops this key. */
 	if (ck_meta_set_uint(meta, CK_GGUF_KEEP_FP8, CK_VALUE_BOOL, true, err) < 0)
 		return -1;
-	/* Each key that is set goes last, so this order is the file's. */
+	/* A key moves to the end whenever it is set, so the order of these calls is the order in the file. */
 	if (casting_label(meta, file_type, err) < 0 || apply_overrides(meta, err) < 0 ||
 	    imatrix_describe(&importance, meta, err) < 0)
 		return -1;

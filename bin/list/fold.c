@@ -147,7 +147,7 @@ const char **list_fold(ck_arena *arena, const ck_model *model, ck_error *err)
 	for (size_t i = 0; !failed && i < count; i++) {
 		family *group = &families[places[i]];
 		const char *name = ck_tensor_name(ck_model_tensor(model, i));
-		/* Two ranges stand for every pairing, so a family that lacks one is shown in full. */
+		/* A row with two ranges implies every combination, so a family that lacks one is shown in full. */
 		if (i == group->first)
 			group->folds =
 				group->size >= LEAST_FOLDED &&

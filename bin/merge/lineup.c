@@ -100,8 +100,8 @@ static int check_shape(const lineup *all, size_t input, ck_error *err)
 	return -1;
 }
 
-/* Floats that differ are promoted, as in mergekit. A quantized tensor has no say, since a merge does not fit its type.
- */
+/* The result's dtype. Floats that differ are promoted, as in mergekit; quantized inputs are ignored, since a merge does
+ * not fit their type. */
 static ck_dtype result_dtype(const lineup *all)
 {
 	ck_dtype result = CK_NO_DTYPE;

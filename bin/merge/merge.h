@@ -1,7 +1,8 @@
 /* Merging one tensor of several models, in f32.
  *
- * A *delta* is a model less the base. A *survey* finds what the merge must know of whole tensors, such as a norm or a
- * threshold, in one or more *passes* over them. A pass goes by *chunks*, which the threads share out. */
+ * A *delta* is a model minus the base (a task vector). Some methods must first know something of whole tensors, such as
+ * a norm or a threshold: a *survey* finds that, in one or more *passes* over them. Threads share a pass out in
+ * *chunks*, and each adds up its own *tally*. */
 #ifndef CK_MERGE_MERGE_H
 #define CK_MERGE_MERGE_H
 

@@ -21,7 +21,7 @@ static int blame(const merge_input *input, const char *fault, ck_error *err)
 	return ck_fail(err, "%s: tensor '%s': %s", origin ? origin : "input", ck_tensor_name(input->tensor), fault);
 }
 
-/* One such value would spoil a whole norm, or be dropped unseen. */
+/* One NaN or infinity would spoil a whole norm, or be dropped unseen. */
 static int require_finite(const merged_tensor *merged, size_t count, float *const *values, ck_error *err)
 {
 	for (size_t i = 0; i < merged->count; i++)
@@ -117,7 +117,7 @@ static void add_deltas(const merged_tensor *merged, size_t count, float *const *
 	}
 }
 
-/* The sign of the weighted sum is elected, and only the deltas of that sign are added. */
+/* TIES's sign election: only the deltas that have the sign of the weighted sum are added. */
 static void add_agreeing_deltas(const merged_tensor *merged, size_t count, float *const *values)
 {
 	const floats zero = { 0 }, one = zero + 1;
@@ -247,7 +247,7 @@ static int scan_products(merged_tensor *merged, uint64_t first, size_t count, fl
 	return isfinite(sums[A_DOT_A] + sums[B_DOT_B]) ? 0 : require_finite(merged, count, values, err);
 }
 
-/* Tensors that are nearly parallel, or opposite, are joined by a straight line. */
+/* SLERP's weights. Tensors that are nearly parallel, or opposite, are interpolated linearly. */
 static int set_arc_weights(merged_tensor *merged, ck_error *err)
 {
 	(void)err;

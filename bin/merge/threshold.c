@@ -172,7 +172,8 @@ static void narrow(merge_input *input, window *range)
 		range->wanted -= range->bins[bin];
 	range->population = range->bins[bin];
 	narrow_to_bin(range, bin);
-	/* The lowest bin of all has the zeros of frozen weights, and nothing over 1e-40: no choice there matters. */
+	/* The lowest bin holds the zero deltas of frozen weights, and nothing over 1e-40, so which of those are kept is
+	 * moot. */
 	if (range->population <= range->wanted || !range->low)
 		keep_from(input, range, range->low);
 }

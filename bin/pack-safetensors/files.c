@@ -15,7 +15,7 @@
 #define TEMPLATES "additional_chat_templates"
 enum { MAX_FILE_BYTES = 512 << 20 };
 
-/* Files of one kind belong together, so an adapter's take the place of all the folder's. */
+/* Files of one kind belong together: if an adapter has any of a kind, none of the folder's of that kind is used. */
 typedef enum file_kind { VOCABULARY, ADDED_TOKENS, TEMPLATE, ALONE, QUANTIZATION, CODE, KINDS } file_kind;
 
 static const struct {

@@ -65,7 +65,7 @@ static const char *commonest_dtype(const like_job *job)
 	return commonest;
 }
 
-/* Parts of a model have their own configs, whose dtypes transformers believes too. */
+/* Nested configs, such as text_config, have a dtype of their own, which transformers also obeys. */
 static void set_dtype(like_job *job, const ck_json *config, const char *dtype)
 {
 	for (const ck_json *item = NULL; (item = ck_json_next(config, item));) {

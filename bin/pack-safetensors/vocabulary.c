@@ -79,7 +79,7 @@ static int settle_size(like_job *job, matrix embedding, matrix head, ck_error *e
 	return 0;
 }
 
-/* Which of the two a model believes depends on its class. */
+/* Sets tie_word_embeddings in both the text config and the top one: which is read depends on the model's class. */
 static void set_tie(like_job *job, bool tied)
 {
 	json_edit(&job->edits, job->config, TIE, tied ? "true" : "false");
@@ -132,7 +132,8 @@ static bool passes_through_f32(const ck_tensor *tensor)
 	                                     ck_tensor_dtype(tensor) == CK_BF16);
 }
 
-/* Tied checkpoints may store the head too, so only the values tell. Reading them now would spool a whole pipe. */
+/* A tied checkpoint may store the head too, so only the values tell whether it is tied. They are checksummed as they
+ * are written, since reading them now would spool a whole pipe. */
 static int compare_while_writing(like_job *job, size_t embedding, size_t head, ck_error *err)
 {
 	const size_t places[] = { embedding, head };

@@ -83,8 +83,8 @@ static pattern *first_match(const type_flags *flags, const char *name)
 	return NULL;
 }
 
-/* Only a weight that is left to the recipe is counted in the walk. So a pattern that takes some layers' attn_v or
- * ffn_down also shifts which of the later ones get more bits. */
+/* Like llama-quantize, counts only the weights that are left to the recipe. So a pattern that takes some layers' attn_v
+ * or ffn_down also shifts which of the later ones get more bits. */
 static ck_dtype wanted_type(const cast_request *request, type_flags *flags, survey *walk, const ck_tensor *tensor)
 {
 	const char *name = ck_tensor_name(tensor);
@@ -106,7 +106,8 @@ static ck_dtype wanted_type(const cast_request *request, type_flags *flags, surv
 	return facts & HEAD && flags->output != CK_NO_DTYPE ? flags->output : recipe_type(request->recipe, facts);
 }
 
-/* llama-quantize passes over these in silence. Scripts share one list among models, so it is no error. */
+/* Notes patterns that match nothing. It is no error: llama-quantize ignores them, and scripts share one list among
+ * models. */
 static void note_idle_patterns(const type_flags *flags)
 {
 	const pattern *patterns = (const pattern *)flags->patterns.data, *first = NULL;

@@ -131,7 +131,7 @@ static herr_t on_link(hid_t group, const char *link, const H5L_info_t *info, voi
 	walk *w = context;
 	size_t prefix = w->name.size;
 	ck_put_format(&w->name, "%s%s", prefix ? "." : "", link);
-	/* libhdf5 would take it for a path, and follow any kind of link along it. */
+	/* libhdf5 would take a name with a slash for a path, and follow any kind of link along it. */
 	w->failed = (strchr(link, '/') ? ck_fail(w->err, "the link '%s' is damaged", link)
 	                               : visit_link(w, group, link, info)) < 0;
 	w->name.size = prefix;

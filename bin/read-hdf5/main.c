@@ -12,7 +12,8 @@ void send_record(ck_hdf5_kind kind, const void *data, size_t size)
 		exit(1);
 }
 
-/* A damaged file can crash libhdf5, or send it round in circles. The time allowed is far above any real file's. */
+/* Limits what a damaged file can do, as it can crash libhdf5 or make it loop. The time allowed is far above any real
+ * file's. */
 static void limit_damage(uint64_t file_size)
 {
 	rlim_t seconds = 20 + file_size / 100000;

@@ -116,7 +116,8 @@ static const ck_tensor *move_axis(ck_model *model, const ck_tensor *in, size_t f
 	return ck_op_permute(model, in, axes, err);
 }
 
-/* Parts that take turns in short runs would each read the whole tensor. Many are cut from one transposed copy. */
+/* Whether a split interleaves many parts in short runs. Each part would then read the whole tensor, so they are cut
+ * from one transposed copy instead. */
 static bool is_finely_cut(const ck_tensor *in, size_t axis, uint64_t parts)
 {
 	enum { FEW_PARTS = 8, SHORT_RUN_BYTES = 1024 };

@@ -109,7 +109,8 @@ static int join_groups(joining *job, ck_error *err)
 		size_t count = (size_t)(next - group);
 		if (join_group(job, group, count, err) < 0)
 			return -1;
-		/* A last part that is missing leaves no gap, and this is the only sign of it. */
+		/* A missing last part leaves no gap in the numbers; a count unlike the first tensor's is the only
+		 * sign. */
 		first_count = first_count ? first_count : count;
 		if (count != first_count && !warned)
 			cli_warn("'%s' has %zu parts, but '%s' has %zu", job->members->whole, first_count, group->whole,

@@ -22,7 +22,7 @@ const char *ck_isa_name(ck_isa isa)
 bool ck_isa_available(ck_isa isa)
 {
 #if defined __x86_64__
-	/* The builtin also asks whether the system saves the wide registers. */
+	/* __builtin_cpu_supports also checks that the system saves the wide registers. */
 	unsigned eax, ebx, ecx, edx;
 	if (isa == CK_ISA_AVX512 && !(__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
 	                              __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")))
@@ -49,7 +49,7 @@ void ck_kernels_build(ck_kernels *kernels, ck_isa isa)
 		ck_kernels_add_search_avx2(kernels);
 		ck_kernels_add_codebooks_avx2(kernels);
 	}
-	/* The other kernels wait for memory, so wider vectors would gain them little. */
+	/* Only the compute-bound kernels have AVX-512 forms. The others are bound by memory, and would gain little. */
 	if (isa == CK_ISA_AVX512) {
 		ck_kernels_add_search_avx512(kernels);
 		ck_kernels_add_codebooks_avx512(kernels);

@@ -56,7 +56,7 @@ static inline uint16_t ck_f32_to_f16(float value)
 		return (uint16_t)(sign | 0x7e00 | (size >> 13 & 0x3ff));
 	if (size >= ck_f32_bits(0x1p16F))
 		return (uint16_t)(sign | CK_F16_INFINITY);
-	if (size < ck_f32_bits(0x1p-14F)) /* the last place of 0.5 is a subnormal f16's, so adding it rounds */
+	if (size < ck_f32_bits(0x1p-14F)) /* 0.5's last place is that of a subnormal f16, so adding 0.5 rounds */
 		return (uint16_t)(sign | (ck_f32_bits(ck_f32_from_bits(size) + 0.5F) - ck_f32_bits(0.5F)));
 	return (uint16_t)(sign | (size - ((127 - 15) << 23) + 0xfff + (size >> 13 & 1)) >> 13);
 }

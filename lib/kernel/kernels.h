@@ -8,13 +8,14 @@
 
 /* An encoder of a block type may assume that its input is finite. */
 typedef void ck_encoder(void *out, const float *in, size_t count);
-/* An encoder that finds its scales by trial. `importance` has one weight for each column; it may be NULL for a type
- * that has no plain encoder, unless ck_dtype_needs_importance. */
+/* An encoder that finds its scales by trial, like ggml's quantize_row_*_impl. `importance` has one weight for each
+ * column; it may be NULL for a type that has no plain encoder, unless ck_dtype_needs_importance. */
 typedef void ck_search(ck_dtype to, void *out, const float *in, size_t rows, size_t row_length,
                        const float *importance);
 typedef void ck_decoder(float *out, const void *in, size_t count);
-/* Converts in one pass for as long as the values are ordinary, and returns how many it did; it may have written
- * further. It stops short of any value that needs a check, and may leave a tail. */
+/* A *shortcut* is the fast path for one pair of dtypes. It converts in one pass for as long as the values are
+ * *ordinary*, that is, need no check for NaN, infinity or overflow, and returns how many it did. It may leave a tail,
+ * and may have written past what it returns. */
 typedef size_t ck_shortcut(void *out, const void *in, size_t count);
 
 typedef struct ck_shortcuts {

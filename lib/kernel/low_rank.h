@@ -1,5 +1,5 @@
-/* Adding the product of two thin matrices to a large one. Each sum runs in order of depth, without fused
- * multiply-adds, so every instruction set gives the same bytes. */
+/* Adds the product of two thin matrices, such as LoRA's B and A, to a large one. `depth` is their shared dimension.
+ * Each sum runs in its order, without fused multiply-adds, so every instruction set gives the same bytes. */
 #ifndef CK_KERNEL_LOW_RANK_H
 #define CK_KERNEL_LOW_RANK_H
 

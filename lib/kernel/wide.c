@@ -98,7 +98,7 @@ static inline float round_f64(double exact, ck_rounding rounding)
 	return ck_f32_from_bits(toward_zero | (islessgreater((double)nearest, exact) != 0));
 }
 
-/* Bits that an f64 has no room for are folded into one that it has, far below f32's last place. */
+/* Rounds to odd: the bits that do not fit an f64 set one sticky bit, far below f32's last place. */
 static double integer_to_odd_f64(int64_t value, bool is_unsigned)
 {
 	bool negative = value < 0 && !is_unsigned;

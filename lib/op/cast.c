@@ -39,7 +39,7 @@ static int quantize(const cast_blob *cast, uint64_t first, size_t count, const c
 	if (!widened)
 		return -1;
 	ck_convert_status status = ck_convert(CK_F32, widened, cast->in->dtype, in, count);
-	if (!cast->importance && status == CK_CONVERTED) /* then a piece need not be whole rows */
+	if (!cast->importance && status == CK_CONVERTED) /* with no importance, a piece need not be whole rows */
 		return explain(cast, ck_quantize_rows_best(kernels, cast->to, out, widened, 1, count, NULL), err);
 	for (uint64_t row = first / length, end = row + count / length, rows; row < end && status == CK_CONVERTED;
 	     row += rows) {

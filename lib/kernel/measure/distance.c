@@ -1,5 +1,5 @@
-/* Differences. Finite f32 values go through the sweeps, equal integers have a loop of their own, and all others go one
- * at a time. */
+/* Differences. Finite f32 values go through the vector loops of sweeps.h, equal integers have a loop of their own, and
+ * all others go one at a time. */
 #include "base/bytes.h"
 #include "kernel/measure/values.h"
 

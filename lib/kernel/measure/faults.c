@@ -14,7 +14,7 @@ static void count_fault(ck_faults *faults, uint64_t *counter, size_t index)
 	++*counter;
 }
 
-/* The bits that are all set in a value that is not finite, for as many values as fill 8 bytes. */
+/* A mask of the exponent fields of 8 bytes of values. A value that is not finite has all of its field set. */
 static uint64_t exponent_fields(ck_dtype dtype)
 {
 	switch (dtype) {
@@ -30,7 +30,7 @@ static uint64_t exponent_fields(ck_dtype dtype)
 	case CK_F8_E5M2:
 		return 0x7c7c7c7c7c7c7c7c;
 	case CK_F8_E4M3:
-	case CK_E8M0: /* the sweep needs the top bit free, so 1.0 gets a second look too */
+	case CK_E8M0: /* `saturated` needs a clear top bit, so 1.0 is checked by value too */
 		return 0x7f7f7f7f7f7f7f7f;
 	default:
 		return 0;

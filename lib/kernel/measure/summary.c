@@ -1,4 +1,4 @@
-/* Statistics. Finite f32 values go through the sweeps, and all others one at a time. */
+/* Statistics. Finite f32 values go through the vector loops of sweeps.h, and all others one at a time. */
 #include <float.h>
 
 #include "base/bytes.h"
@@ -63,7 +63,8 @@ static void add_moments(ck_summary *summary, uint64_t count, long double origin,
 	summary->spread += spread;
 }
 
-/* From a point within the range, squares exceed the spread by a factor of at most twice the count. */
+/* The origin to sum squares from: the point of [min, max] nearest to zero. From within the range, the sum of squares is
+ * at most 2 * count times that from the mean, which limits cancellation. */
 static long double nearest_zero(long double min, long double max)
 {
 	return lesser(greater(min, 0), max);

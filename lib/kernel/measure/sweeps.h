@@ -1,6 +1,6 @@
-/* The vector loops under measure.h. Each takes a multiple of CK_SWEEP_STEP values, and at most CK_SWEEP_LIMIT, which
- * stay in the first-level cache. They are f32 unless it says otherwise, and need no alignment. Sums are made in f64,
- * in one order, so every instruction set gives the same bits. */
+/* The vector loops under measure.h, called *sweeps*. Each takes a multiple of CK_SWEEP_STEP values, and at most
+ * CK_SWEEP_LIMIT, which stay in the L1 cache. Values are f32 unless it says otherwise, and need no alignment. Sums are
+ * made in f64, in one order, so every instruction set gives the same bits. */
 #ifndef CK_KERNEL_MEASURE_SWEEPS_H
 #define CK_KERNEL_MEASURE_SWEEPS_H
 
@@ -24,8 +24,9 @@ typedef struct ck_pair_sums {
 } ck_pair_sums;
 
 typedef struct ck_sweeps {
-	/* Over bytes, of which there may be any multiple of CK_SWEEP_STEP: whether some run of ones in `fields` is all
-	 * ones in some 8-byte word too. The bit above each run is clear in `fields`. */
+	/* Finds NaNs and infinities without decoding: whether any 8-byte word of `in` has all the bits of one field of
+	 * the mask `fields` set. `size` is in bytes, and any multiple of CK_SWEEP_STEP. The bit above each field is
+	 * clear in the mask. */
 	bool (*saturated)(const void *in, size_t size, uint64_t fields);
 	/* False if a value is not finite. */
 	bool (*extent)(const void *in, size_t count, ck_extent *out);

@@ -19,7 +19,8 @@ static void pick(ck_loose_float *out, const uint8_t *words, size_t count, unsign
 	}
 }
 
-/* Four lanes are what every 64-bit CPU has. Subtracting 0 and adding -0 change no value, not even a zero's sign. */
+/* Written for four lanes, which every 64-bit CPU has. A missing zero point is 0 and a missing bias -0, which change no
+ * value, not even a zero's sign. */
 static void scale_runs(ck_loose_float *values, size_t runs, size_t run, ck_factors factors)
 {
 	typedef float lanes __attribute__((vector_size(16), aligned(1), may_alias));

@@ -1,4 +1,5 @@
-/* The block types whose scale follows from a block's extremes, with no search. These define the bytes. */
+/* The block types whose scale follows from a block's extremes, with no search. Each encode_TYPE matches ggml's
+ * quantize_row_TYPE_ref byte for byte, and the vector kernels must match these. */
 #include "kernel/scalar/quantizers.h"
 
 #include <math.h>
@@ -67,7 +68,7 @@ static void code_block(uint8_t *codes, const float *in, int levels, float origin
 	}
 }
 
-/* The peak gets code 0, and zero the middle one. Returns the scale. */
+/* q4_0 and q5_0: the value of greatest magnitude gets code 0, and zero the middle code. Returns the scale. */
 static uint16_t code_to_peak(uint8_t *codes, const float *in, int levels)
 {
 	float middle = (float)levels / 2, scale = signed_peak(in) / -middle;
@@ -79,7 +80,7 @@ typedef struct scale_and_offset {
 	uint16_t scale, offset;
 } scale_and_offset;
 
-/* The least value gets code 0, and the greatest the last one. */
+/* q4_1 and q5_1: the least value gets code 0, and the greatest the last code. */
 static scale_and_offset code_to_range(uint8_t *codes, const float *in, int levels)
 {
 	float least = in[0], greatest = in[0];
@@ -144,7 +145,7 @@ static int floor_of_rounded_log2(float size)
 	return logarithm == (float)exponent ? exponent : exponent - 1;
 }
 
-/* Of two levels equally near, the smaller. */
+/* Matches ggml's best_index_mxfp4: of two levels equally near, the smaller. */
 static uint8_t nearest_fp4(float value, float scale)
 {
 	uint8_t code = 0;

@@ -1,4 +1,5 @@
-/* The decoders of iq1, iq2 and iq3, whose blocks index the points of a codebook. */
+/* The decoders of iq1, iq2 and iq3, whose blocks index the points of a codebook (ggml's grid). Each matches ggml's
+ * dequantize_row_TYPE. */
 #ifndef CK_KERNEL_VECTOR_CODEBOOK_DECODERS_H
 #define CK_KERNEL_VECTOR_CODEBOOK_DECODERS_H
 
@@ -10,7 +11,7 @@ INLINE i8x16 two_points(const uint64_t *book, size_t first, size_t second)
 	return (i8x16)(u64x2){ book[first], book[second] };
 }
 
-/* Bit i of `ninth_bits` tops index i. */
+/* Looks up four points of iq3's codebook. Bit i of `ninth_bits` is the high bit of index i. */
 INLINE i8x16 four_points(const uint32_t *book, const uint8_t *indices, uint32_t ninth_bits)
 {
 	return (i8x16)(u32x4){ book[indices[0] | (ninth_bits & 1) << 8], book[indices[1] | (ninth_bits & 2) << 7],
@@ -27,13 +28,13 @@ INLINE i8x16 two_sign_sets(const ck_codebooks *books, uint32_t first, uint32_t s
 	return two_points(books->even_signs, first & 127, second & 127);
 }
 
-/* Small scales stand for the odd numbers. */
+/* A sub-block's scale s stands for 2 s + 1 times the block's. */
 INLINE float odd_multiple(float scale, uint32_t small)
 {
 	return scale * (float)(int)(2 * small + 1);
 }
 
-/* iq1's points are eighths, all moved one up, or with their flag set one down. */
+/* Adds ggml's IQ1S_DELTA, which is 1 since the points are held in eighths. A group whose flag is set subtracts it. */
 INLINE i8x16 nudge(i8x16 codes, bool first_down, bool second_down)
 {
 	return codes + ((i8x16)(u64x2){ -(uint64_t)first_down, -(uint64_t)second_down } | 1);
@@ -55,7 +56,8 @@ static void decode_iq1_s(float *out, const void *in, size_t count)
 	}
 }
 
-/* Each word of `scales` has four small scales of 3 bits, under a nibble of the block's f16. */
+/* iq1_m's f16 scale is split over the top nibbles of the four words of `scales`, each of which also holds four 3-bit
+ * sub-block scales. */
 INLINE float iq1_m_scale(const ck_block_iq1_m *block)
 {
 	return from_f16((uint16_t)(block->scales[0] >> 12 | (block->scales[1] >> 12) << 4 |
@@ -77,7 +79,7 @@ static void decode_iq1_m(float *out, const void *in, size_t count)
 	}
 }
 
-/* 32 elements, with four sets of 7 signs under a small scale. */
+/* A sub-block of iq2_xxs or iq3_xxs: 32 elements, whose word has four sets of 7 sign bits under a 4-bit scale. */
 INLINE void put_xxs(float *out, const ck_codebooks *books, i8x16 first, i8x16 second, uint32_t word, float scale)
 {
 	scale = odd_multiple(scale, word >> 28);

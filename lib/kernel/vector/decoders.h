@@ -1,5 +1,5 @@
-/* The decoders of block types. Each unpacks 16 codes at a time into signed bytes, and scales them with the roundings
- * that ggml makes. blocks.h has the layouts. */
+/* The decoders of block types. Each matches ggml's dequantize_row_TYPE, roundings included: it unpacks 16 codes at a
+ * time into signed bytes, and scales them. blocks.h has the layouts. */
 #ifndef CK_KERNEL_VECTOR_DECODERS_H
 #define CK_KERNEL_VECTOR_DECODERS_H
 
@@ -32,7 +32,7 @@ INLINE i8x16 nibbles(const uint8_t *in, size_t half)
 	return bit_field(load_bytes(in), 4 * half, 4, 0);
 }
 
-/* Elements 16 `part` onward, of a block of 256. */
+/* The 2-bit fields of 16 elements, from element 16 * `part` of a block of 256, moved to bit `to_bit`. */
 INLINE i8x16 pairs(const uint8_t *in, size_t part, size_t to_bit)
 {
 	return bit_field(load_bytes(in + part / 8 * 32 + part % 2 * 16), part / 2 % 4 * 2, 2, to_bit);
@@ -147,7 +147,7 @@ static void decode_q2_k(float *out, const void *in, size_t count)
 	}
 }
 
-/* 16 scales of 6 bits: 8 bytes of nibbles, then 4 of pairs. */
+/* q3_k's 16 scales of 6 bits: 8 bytes hold their low 4 bits, and the next 4 bytes their high 2. */
 INLINE i8x16 q3_k_scales(const uint8_t *in)
 {
 	uint64_t low = ck_load64(in);
@@ -169,7 +169,8 @@ static void decode_q3_k(float *out, const void *in, size_t count)
 	}
 }
 
-/* 8 scales, then 8 minimums, of 6 bits. The first four of each have a byte apiece, whose top bits go to the others. */
+/* Matches ggml's get_scale_min_k4, for all at once: 8 scales, then 8 minimums, of 6 bits. The first four of each have a
+ * byte apiece, whose top bits belong to the last four. */
 INLINE i8x16 q4_k_scales(const uint8_t *in)
 {
 	const uint32_t six = 0x3f3f3f3f, four = 0x0f0f0f0f, two = 0x30303030;
@@ -237,7 +238,8 @@ static void decode_q8_k(float *out, const void *in, size_t count)
 	}
 }
 
-/* A byte is a fraction of 256 whose digits in base 3 are the codes; tripling it drops the leading one. */
+/* tq1_0 packs codes as the base-3 digits of the fraction byte / 256. This gives the first digit; multiplying the byte
+ * by 3 brings up the next. */
 INLINE i8x16 leading_trit(u8x16 fractions)
 {
 	return (fractions < 86) - (fractions > 170);
@@ -311,7 +313,8 @@ static void decode_mxfp4(float *out, const void *in, size_t count)
 	put_levels(out, ck_fp4_levels, block->nibbles, ck_mxfp4_scale(block->exponent));
 }
 
-/* Half of an unsigned e4m3, with ggml's zero for its NaN. As the top of an f16 it reads 256 times too small. */
+/* Matches ggml_ue4m3_to_fp32: half of an unsigned e4m3, and 0 for its NaN. Shifted into an f16, an e4m3 reads 256 times
+ * too small. */
 INLINE float nvfp4_scale(uint8_t scale)
 {
 	return from_f16((uint16_t)(scale == 0x7f ? 0 : (scale & 0x7f) << 7)) * 128;

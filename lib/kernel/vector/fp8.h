@@ -36,7 +36,7 @@ INLINE i32v to_fp8(fp8_format format, i32v bits)
 {
 	const int dropped = 23 - format.fraction_bits, beyond = format.has_infinity ? E5M2_INFINITY : FP8_NAN;
 	const int under_half = (1 << (dropped - 1)) - 1;
-	/* Its last place is a subnormal's, so adding it rounds. */
+	/* This number's last place is that of an FP8 subnormal, so adding it rounds to one. */
 	const float rounder = power_of_two(1 - format.bias + dropped);
 	i32v size = magnitude(bits);
 	i32v normal = (size - ((127 - format.bias) << 23) + under_half + (size >> dropped & 1)) >> dropped;

@@ -46,9 +46,9 @@ INLINE void narrow_to_bytes(i8x16 out[2], const i32v *in);
 typedef enum extreme { SIGNED_MAX, SIGNED_MIN, UNSIGNED_MAX } extreme;
 
 INLINE i32v pick(extreme which, size_t width, i32v a, i32v b);
-/* Lane i of the result is the pick of all lanes of in[i]. */
+/* Lane i of the result is the minimum or maximum, as `which` says, of all lanes of in[i]. */
 INLINE i32v pick_across(extreme which, size_t width, const i32v in[LANES]);
-/* Of a comparison's result. */
+/* Whether any lane of a comparison's result is true. */
 INLINE bool any(i32v mask);
 INLINE uint32_t sign_bits(i8x16 bytes);
 /* To nearest, ties away from zero, for magnitudes below 2^21. */

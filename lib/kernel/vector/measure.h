@@ -145,7 +145,7 @@ INLINE uint64_t count_equal(const i8v *places, size_t vectors, int8_t place)
 	return (halves & 0xffff) + (halves >> 16);
 }
 
-/* With so few bins, comparing a vector of bytes with each is quicker than an increment for each value. */
+/* With few bins, comparing a vector of bin numbers with each bin is quicker than an increment for each value. */
 static void sweep_bins(const void *in, size_t count, float width, int32_t first, size_t used, uint64_t *bins)
 {
 	i8v places[CK_SWEEP_LIMIT / VECTOR_BYTES];

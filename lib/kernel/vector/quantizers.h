@@ -1,5 +1,7 @@
-/* Shortcuts from f32, f16 and bf16 to the types that scalar/quantizers.c defines. They take a group of blocks at a
- * time, one to a lane: first the scales, from extremes found on the stored bits, then each block's codes. */
+/* Vector quantizers for q8_0, q4_0, q4_1, q5_0, q5_1 and mxfp4. They give the bytes of ggml's quantize_row_TYPE_ref,
+ * and stop at a block that is not ordinary (see ck_shortcut), which scalar/quantizers.c then takes. They work on a
+ * *group* of blocks, one to a lane: first the scales, from extremes found on the stored bits, then each block's
+ * codes. */
 #ifndef CK_KERNEL_VECTOR_QUANTIZERS_H
 #define CK_KERNEL_VECTOR_QUANTIZERS_H
 
@@ -8,7 +10,7 @@
 
 enum { BLOCK = 32, GROUP = BLOCK * LANES, PREFETCH_BYTES = 2048 };
 
-/* From this fraction on, an f32's logarithm might round up to a whole number. */
+/* From this mantissa on, log2f of an f32 might round up to a whole number, which changes mxfp4's exponent. */
 enum { NEAR_POWER = 0x7fff80 };
 
 typedef struct group_scales {
@@ -16,7 +18,8 @@ typedef struct group_scales {
 	uint16_t scale[LANES], offset[LANES]; /* as stored */
 } group_scales;
 
-/* Each block's extreme, as stored but at the top of its lane. Read as integers, floats of one sign are in order. */
+/* Each block's minimum or maximum, as its stored bits at the top of a lane. Read as integers, floats of one sign are in
+ * order, so nothing is converted first. */
 INLINE i32v extremes(extreme which, bool of_magnitudes, ck_dtype from, const uint8_t *in)
 {
 	const size_t width = width_of(from);
@@ -33,13 +36,13 @@ INLINE i32v extremes(extreme which, bool of_magnitudes, ck_dtype from, const uin
 	return width == 4 ? found : pick(which, 2, found, (i32v)((u32v)found << 16)) & ~0xffff;
 }
 
-/* An f16's infinities and NaNs come out finite, but too great to be ordinary. */
+/* The f32 for a result of `extremes`. An f16's infinities and NaNs come out finite, but is_huge still catches them. */
 INLINE f32v value_of(ck_dtype from, i32v extreme_bits)
 {
 	return from == CK_F16 ? (f32v)(extreme_bits >> 3 & ~0x70000000) * 0x1p112F : (f32v)extreme_bits;
 }
 
-/* Where two zeros or two opposite peaks tie, the earlier in its block gives the sign. */
+/* Where +x and -x tie for the extreme, or +0 and -0, ggml keeps the first in the block, which decides the sign. */
 static i32v break_ties(size_t width, const uint8_t *in, i32v tied, i32v extreme_bits)
 {
 	for (size_t b = 0; b < LANES; b++) {
@@ -56,13 +59,13 @@ static i32v break_ties(size_t width, const uint8_t *in, i32v tied, i32v extreme_
 	return extreme_bits;
 }
 
-/* It could overflow an f16 scale or offset, or is not a number. */
+/* Whether a value could overflow an f16 scale or offset, or is a NaN. */
 INLINE i32v is_huge(f32v values)
 {
 	return magnitude((i32v)values) > bits_of(65504);
 }
 
-/* The inverse of its scale could overflow. */
+/* Whether a value is so small that the inverse of its scale could overflow. */
 INLINE i32v is_tiny(f32v values)
 {
 	return (magnitude((i32v)values) < bits_of(0x1p-100F)) & (magnitude((i32v)values) != 0);
@@ -74,7 +77,7 @@ INLINE void set_scales(group_scales *group, f32v scales)
 	store_f32(group->inverse, (f32v)((i32v)(1 / scales) & (scales != 0)));
 }
 
-/* Each of these returns false if a block is out of the ordinary. */
+/* Each scale_* function finds a group's scales, and returns false if some block is not ordinary. */
 INLINE bool scale_q8_0(group_scales *group, ck_dtype from, const uint8_t *in)
 {
 	f32v peaks = value_of(from, extremes(SIGNED_MAX, true, from, in));
@@ -108,7 +111,8 @@ INLINE bool scale_to_range(group_scales *group, float levels, ck_dtype from, con
 	return !any(is_huge(least) | is_huge(greatest) | is_tiny(greatest - least));
 }
 
-/* The inverse is one place short of turning values into halves of a level, so that truncation sends ties down. */
+/* The inverse is one ulp below 2 / scale, so values count halves of a level, and truncation sends a tie to the smaller
+ * level, as ggml's best_index_mxfp4 does. */
 INLINE bool scale_mxfp4(group_scales *group, ck_dtype from, const uint8_t *in)
 {
 	f32v peaks = value_of(from, extremes(SIGNED_MAX, true, from, in));
@@ -152,7 +156,8 @@ INLINE i32v code_lanes(ck_dtype to, f32v values, const group_scales *group, size
 	return __builtin_convertvector(scaled, i32v);
 }
 
-/* From halves of a level, truncated. The levels are 0, 1, 2, 3, 4, 6, 8 and 12, and zero takes no sign. */
+/* FP4 codes from values that count halves of a level. The levels are 0, 1, 2, 3, 4, 6, 8 and 12, and zero takes no
+ * sign. */
 INLINE i8x16 fp4_codes(i8x16 halves)
 {
 	const i8x16 nearest = { 0, 1, 1, 2, 2, 3, 3, 4, 4, 4, 5, 5, 5, 5, 6, 6 };
@@ -160,7 +165,7 @@ INLINE i8x16 fp4_codes(i8x16 halves)
 	return (look_up(nearest, (size | (size > 15)) & 15) - (size > 19)) | (negative & 8);
 }
 
-/* Only the value opposite to the peak can reach one level too far. */
+/* Clamps q4_0's and q5_0's codes: only the negation of the peak can land one past the last level. */
 INLINE i8x16 finish_codes(ck_dtype to, i8x16 codes)
 {
 	if (to == CK_Q4_0 || to == CK_Q5_0)
@@ -177,7 +182,7 @@ INLINE size_t block_bytes(ck_dtype to)
 	return to == CK_Q4_0 ? sizeof(ck_block_q4_0) : sizeof(ck_block_q5_0);
 }
 
-/* These layouts are one list of fields, some left out: scale, offset, fifth bits, then codes or nibbles. */
+/* All six layouts are one list of fields with some left out: scale, offset, fifth bits, then codes or nibbles. */
 INLINE void store_block(ck_dtype to, uint8_t *out, const group_scales *group, size_t b, i8x16 first, i8x16 second)
 {
 	uint8_t *last = out + block_bytes(to) - 16;
@@ -211,7 +216,8 @@ INLINE void code_group(ck_dtype to, uint8_t *out, ck_dtype from, const uint8_t *
 	}
 }
 
-/* A group is coded while the next one's divisions are under way. A short last group overlaps the one before. */
+/* Software pipelined: a group's codes are made while the next group's divisions are under way. A short last group
+ * overlaps the one before. */
 INLINE size_t quantize(ck_dtype to, uint8_t *out, ck_dtype from, const uint8_t *in, size_t count)
 {
 	group_scales groups[2];
@@ -244,7 +250,7 @@ QUANTIZER(F32, Q5_0)
 QUANTIZER(F32, Q5_1)
 QUANTIZER(F32, MXFP4)
 
-/* Reading halves directly saves little and takes much code, so only the commonest type does. */
+/* Only q8_0 reads f16 and bf16 directly: for the other types that would save little, and take much code. */
 static void add_quantizers(ck_kernels *kernels)
 {
 	kernels->shortcut[CK_Q8_0] = (ck_shortcuts){ F32_to_Q8_0, F16_to_Q8_0, BF16_to_Q8_0 };

@@ -3,7 +3,7 @@
 
 #include "kernel/codebook/encoders.h"
 
-/* For each set of lanes, their numbers, a nibble each. */
+/* For each mask of lanes, the indexes of those that are set, a nibble each. AVX2 has no compress instruction. */
 #define LANE_IN(set, lane)                                                                                             \
 	((set) >> (lane)&1 ? (unsigned)(lane) << 4 * __builtin_popcount((set) & ((1 << (lane)) - 1)) : 0)
 #define SET(set)                                                                                                       \

@@ -24,7 +24,7 @@ INLINE void narrow_to_bytes(i8x16 out[2], const i32v *in)
 {
 	__m256i packed = _mm256_packs_epi16(_mm256_packs_epi32((__m256i)in[0], (__m256i)in[1]),
 	                                    _mm256_packs_epi32((__m256i)in[2], (__m256i)in[3]));
-	/* Each pack works within 128-bit halves, which deals runs of four bytes to the two in turn. */
+	/* AVX2 packs within each 128-bit half, so runs of four bytes alternate between the halves. */
 	__m128i even = _mm256_castsi256_si128(packed), odd = _mm256_extracti128_si256(packed, 1);
 	out[0] = (i8x16)_mm_unpacklo_epi32(even, odd);
 	out[1] = (i8x16)_mm_unpackhi_epi32(even, odd);
@@ -40,7 +40,7 @@ INLINE i32v pick(extreme which, size_t width, i32v a, i32v b)
 	return (i32v)(width == 2 ? _mm256_max_epu16(x, y) : _mm256_max_epu32(x, y));
 }
 
-/* In each 128-bit half: the picks of neighbouring lanes of a, then of b. */
+/* In each 128-bit half, the minimum or maximum of each pair of neighbouring lanes: those of a, then those of b. */
 INLINE i32v pick_pairs(extreme which, size_t width, i32v a, i32v b)
 {
 	return pick(which, width, (i32v)_mm256_shuffle_ps((__m256)a, (__m256)b, 0x88),
@@ -70,8 +70,8 @@ INLINE uint32_t sign_bits(i8x16 bytes)
 	return (uint32_t)_mm_movemask_epi8((__m128i)bytes);
 }
 
-/* The instruction rounds ties to even. A tie's last bit is clear, so setting it tips the ties and moves nothing else
- * across one. */
+/* The instruction rounds ties to even. Setting a value's last bit moves a tie just away from zero, and moves no other
+ * value past a tie. */
 INLINE i32v round_away(f32v values)
 {
 	return (i32v)_mm256_cvtps_epi32((__m256)((i32v)values | 1));

@@ -54,8 +54,8 @@ static int choose_defaults(casting *job, ck_error *err)
 	return 0;
 }
 
-/* 'blk.0.*' should not take a layer's norms or indexes along, yet '*_norm.weight' must reach them. So a rule applies to
- * just the first of these groups in which it matches anything. */
+/* The rule 'blk.0.*' should leave that layer's norms and integer tensors alone, yet '*_norm.weight' must apply to
+ * norms. So a rule applies only to the first of these groups in which it matches anything. */
 typedef enum group { WEIGHTS, SPARED, INTEGERS, OUT_OF_REACH } group;
 
 static group group_of(const casting *job, size_t index)
@@ -116,7 +116,7 @@ void choose_fitted(casting *job, size_t index, ck_dtype wanted)
 	job->types[index] = fitted == ck_tensor_dtype(tensor) ? KEEP : fitted;
 }
 
-/* Without a recipe there is no stand-in for a block type. */
+/* Without a recipe there is no fallback type for rows that are not whole blocks. */
 static bool needs_widening(const casting *job, const ck_tensor *tensor, ck_dtype wanted)
 {
 	if (!is_block(wanted))

@@ -184,7 +184,8 @@ uint32_t survey_next(survey *walk, const ck_tensor *tensor, ck_dtype base)
 	if (!(role & (UP | GATE | DOWN)))
 		return facts;
 	uint64_t met = role == UP ? walk->ups_met++ : role == GATE ? walk->gates_met++ : walk->downs_met++;
-	/* A layer of experts has several projections of each role, so counting them would not give its number. */
+	/* With experts, a layer can have several tensors of one role, so the layer's number comes from the name and not
+	 * from counting, as in llama-quantize's layer_info. */
 	return facts | (met < walk->layers / 8 ? MET_EARLY : 0) |
 	       place_facts(walk->experts > 1 ? (uint64_t)layer_of(name) : met, walk->layers);
 }

@@ -1,4 +1,5 @@
-/* What a recipe asks about a weight: its role, its place among its like, and the kind of model that it is in. */
+/* The *facts* that llama-quantize's recipes ask about a weight: its role, its layer's position, and the kind of model
+ * that it is in. */
 #ifndef CK_CAST_FACTS_H
 #define CK_CAST_FACTS_H
 
@@ -7,7 +8,7 @@
 enum fact {
 	HEAD = 1 << 0, /* output.weight, or the embedding that serves as it */
 	EMBEDDING = 1 << 1,
-	VALUE = 1 << 2, /* or a fused projection that holds the values */
+	VALUE = 1 << 2, /* attn_v, or a fused projection that includes it */
 	KEY = 1 << 3,
 	QUERY = 1 << 4,
 	ATTENTION_OUTPUT = 1 << 5,
@@ -15,7 +16,7 @@ enum fact {
 	GATE = 1 << 7,
 	DOWN = 1 << 8,
 	EXPERTS = 1 << 9,
-	EIGHT_BITS = 1 << 10, /* its architecture allows it no fewer */
+	EIGHT_BITS = 1 << 10, /* its architecture requires at least q8_0 */
 	RAGGED = 1 << 11,     /* its rows are not whole blocks of the base type */
 
 	FIRST_TWO = 1 << 12,
@@ -23,7 +24,7 @@ enum fact {
 	FIRST_SIXTEENTH = 1 << 14,
 	FIRST_EIGHTH = 1 << 15,
 	MIDDLE = 1 << 16,    /* in neither the first nor the last eighth */
-	FAVOURED = 1 << 17,  /* in the first or last eighth, or every third between */
+	FAVOURED = 1 << 17,  /* use_more_bits: the first and last eighths, and every third layer between */
 	MET_EARLY = 1 << 18, /* FIRST_EIGHTH, but by counting tensors, though a layer of experts may have several */
 
 	FALCON = 1 << 19,

@@ -57,7 +57,8 @@ static size_t weighted_group(ck_dtype dtype)
 	}
 }
 
-/* Any scale suits a group without importance, and ggml's searches then mostly pick 0. */
+/* Whether some group of columns has only zero importances. Any scale then suits it, and ggml's searches mostly pick
+ * 0. */
 static bool has_idle_group(const float *values, uint64_t count, size_t group)
 {
 	for (uint64_t first = 0; group && first + group <= count; first += group) {
@@ -104,7 +105,7 @@ static int check_tensor(casting *job, size_t index, ck_error *err)
 		               "%s: entry '%s' has %" PRIu64 " values, but the tensor needs %" PRIu64
 		               " (is it for another model?)",
 		               path, entry->name, entry->count, values_needed(tensor));
-	/* llama-imatrix never runs the prediction layers, and they only draft, so no matrix is refused for lacking
+	/* llama-imatrix never runs the multi-token prediction layers, and they only draft tokens, so a matrix may lack
 	 * them. */
 	bool needed = (job->needs_entry[index] || ck_dtype_needs_importance(dtype)) &&
 	              !(path && is_in_prediction_layer(job, name));

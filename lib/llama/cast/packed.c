@@ -56,8 +56,8 @@ static bool is_to_unpack(const choice *all, size_t index, ck_dtype dtype)
 	       !(ck_tensor_needs_scale(tensor) && wanted == ck_tensor_dtype(tensor));
 }
 
-/* A stray member's codes may be in another shard, so it is rounded only if a rule asks for that. A rule also reaches
- * integers of no known scheme, which may be just what they seem. */
+/* Whether a tensor stays untouched. A stray member, such as a scale whose codes are in another shard, is rounded only
+ * if a rule asks for that. A rule also applies to integers of no known scheme, which may be plain integers. */
 static bool is_kept(const choice *all, size_t index, ck_dtype dtype)
 {
 	const ck_dtype_kind kind = ck_dtype_kind_of(ck_tensor_dtype(ck_model_tensor(all->model, index)));
@@ -99,7 +99,7 @@ int unpack_weights(packed_weights *packed, ck_model *model, ck_dtype dtype, cons
 	choice all = { .model = model };
 	packed->rule_used = ck_alloc(arena, rules_count(rules), sizeof *packed->rule_used, err);
 	int changed = packed->rule_used ? unpack_once(&all, packed, dtype, rules, arena, err) : -1;
-	/* The second time finds nothing to unpack, and flags the new list. */
+	/* A second run unpacks nothing, but sets `is_kept` for the edited list. */
 	return changed > 0 ? unpack_once(&all, packed, dtype, rules, arena, err) : changed;
 }
 

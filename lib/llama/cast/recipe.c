@@ -173,7 +173,8 @@ static const struct exception {
 	{ DOWN, Q3_K_L, CK_Q5_K },
 };
 
-/* llama-quantize has no stand-in for q1_0 or nvfp4, and fails there. */
+/* The fallback for each type where rows are not whole blocks. llama-quantize has none for q1_0 or nvfp4, and fails
+ * there. */
 static const ck_dtype stand_ins[][2] = {
 	{ CK_Q1_0, CK_Q4_0 },      { CK_Q2_0, CK_Q4_0 },     { CK_TQ1_0, CK_Q4_0 },   { CK_TQ2_0, CK_Q4_0 },
 	{ CK_Q2_K, CK_Q4_0 },      { CK_Q3_K, CK_Q4_0 },     { CK_Q4_K, CK_Q5_0 },    { CK_Q5_K, CK_Q5_1 },

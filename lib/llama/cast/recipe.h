@@ -17,7 +17,7 @@ const recipe *recipe_at(size_t index);
 const recipe *recipe_find(const char *name);
 /* The type of a weight with these facts (from survey_next), before recipe_fit. */
 ck_dtype recipe_type(const recipe *chosen, uint32_t facts);
-/* The type that stands in for `dtype` where rows are not whole blocks of it. */
+/* The fallback type for `dtype` where rows are not whole blocks of it; else `dtype`. */
 ck_dtype recipe_fit(ck_dtype dtype, uint64_t row_length);
 /* Whether llama-quantize refuses to make this tensor so without importances. */
 bool recipe_needs_importance(const recipe *chosen, const char *name, ck_dtype dtype);

@@ -1,4 +1,4 @@
-/* Which tensors of a llama.cpp model must be spared quantization, or may not go below eight bits. */
+/* Which tensors of a llama.cpp model are *spared*, that is, never quantized; and which may not go below eight bits. */
 #ifndef CK_CAST_SPARED_H
 #define CK_CAST_SPARED_H
 

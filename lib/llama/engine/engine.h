@@ -51,7 +51,8 @@ hf_value *hf_new_list(hf_job *job, size_t count, hf_value *list);
 hf_value hf_from_json(hf_job *job, const ck_json *json, const char *setting);
 /* Null if the object has no such member. */
 hf_value hf_member_of(hf_job *job, const ck_json *object, const char *key);
-/* Counts work, and fails once there has been too much: no file can make ck-hf hang or fill the memory. */
+/* Counts steps against a limit, and fails past it, so that no architecture file can make ck-hf hang or fill the
+ * memory. */
 bool hf_spend(hf_job *job, uint64_t steps);
 /* As in Python: null, false, 0 and what is empty are false. */
 bool hf_truth(hf_value value);

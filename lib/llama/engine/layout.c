@@ -69,7 +69,8 @@ static const ck_tensor *reshape(hf_job *job, const ck_tensor *in, size_t rank, c
 	return hf_checked(job, ck_op_reshape(job->model, in, rank, shape, job->err));
 }
 
-/* Seen as [before, the axis at `plain`, after]; without `after` if that is 1, so that rows stay long. */
+/* Reshapes to [the axes before `place`, that axis, those after]. The last is left out if it is 1, so that rows stay
+ * long. */
 static const ck_tensor *around_axis(hf_job *job, const ck_tensor *in, const axes *list, size_t place)
 {
 	const uint64_t shape[] = { size_between(list, 0, place), list->at[place]->size,

@@ -189,7 +189,7 @@ static const ck_tensor *unpad(hf_job *job, const ck_tensor *in, const hf_value *
 	return count && count < rows ? hf_checked(job, ck_op_slice(job->model, in, 0, 0, rows - count, job->err)) : in;
 }
 
-/* Adds each value's own place to it, or takes that away. A sum must be below `limit`. */
+/* Adds each element's index to it, or subtracts that. A sum must be below `limit`. */
 static const ck_tensor *shift_by_place(hf_job *job, const ck_tensor *in, uint64_t limit, bool adds)
 {
 	if (ck_tensor_dtype(in) != CK_I64)

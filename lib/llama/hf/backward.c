@@ -31,7 +31,8 @@ static bool widens(const hf_rule *rule)
 	return rule->targets->name && hf_must_be_f32(rule->targets);
 }
 
-/* What ck-hf widens to f32 goes back to the folder's dtype, which also removes the rounding of a sum undone. */
+/* Adds an output. What ck-hf widened to f32 is cast back to the folder's dtype, which also rounds away the error of
+ * undoing an added constant. */
 static void emit(hf_job *job, const hf_rule *rule, const hf_side *side, const char *name, const ck_tensor *tensor,
                  size_t arrival)
 {
@@ -73,7 +74,8 @@ static const ck_tensor *undo_transforms(hf_job *job, const hf_rule *rule, const 
 	return tensor;
 }
 
-/* What the line throws away can only come from the folder's own tensors. False if it has none. */
+/* A part that the rule discards is not in the GGUF, so it is taken from the folder's own tensors. False if the folder
+ * has none. */
 static bool recover_discarded(hf_job *job, const hf_rule *rule, const ck_tensor **parts)
 {
 	const ck_tensor *own[HF_MAX_SIDES];

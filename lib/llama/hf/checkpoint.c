@@ -7,7 +7,7 @@
 
 #define SINGLE "model.safetensors"
 
-/* A save over an older one, split otherwise, leaves both. */
+/* Warns of shards beside a single file: saving over a model that was split differently leaves both. */
 static void warn_of_shards(hf_job *job)
 {
 	const ck_json *files = hf_member(hf_load_json(job, hf_find_file(job, SINGLE ".index.json")), "weight_map");

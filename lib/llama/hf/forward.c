@@ -93,7 +93,7 @@ bool hf_has_source(hf_job *job, const hf_rule *rule)
 	return found;
 }
 
-/* llama.cpp aborts on these in any other dtype. */
+/* Vectors, norms and whatever is not a ".weight": llama.cpp aborts on these in any dtype but f32. */
 bool hf_must_be_f32(const hf_side *target)
 {
 	return target->rank < 2 || ck_ends_with(target->name, "_norm.weight") || !ck_ends_with(target->name, ".weight");
@@ -156,7 +156,7 @@ static bool explain_rule(hf_job *job, const hf_rule *rule)
 	return true;
 }
 
-/* Another order would make the runner keep most of the model in a temporary file. */
+/* Whether the weights come down a pipe. Outputs must then follow their order, or most of the model would be spooled. */
 static bool weights_come_in_order(const hf_request *request)
 {
 	struct stat status;

@@ -91,7 +91,8 @@ static const char *unwrap(hf_job *job, const char *type)
 	return *stated ? stated : usual ? usual->items->text : NULL;
 }
 
-/* Another class may compute anything from the same tensors. transformers runs it only if the folder has its code. */
+/* Checks that config.json's class is the one that its model_type implies, as another may compute anything from the same
+ * tensors. transformers runs another only if the folder has its code (auto_map). */
 static void check_class(hf_job *job, const char *class)
 {
 	const char *usual = job->family->items->next->text;

@@ -4,7 +4,8 @@
 #include "inputs.h"
 #include "llama/engine/rule.h"
 
-/* The tensors may look plain, or have come down a pipe, and still need a run-time that knows the method. */
+/* Checks config.json's quant_method. Tensors can look plain, or come down a pipe, and still need an engine that knows
+ * the method. */
 static void check_method(hf_job *job, const ck_json *config)
 {
 	const ck_json *settings = hf_member(config, "quantization_config");

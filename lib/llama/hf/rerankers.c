@@ -1,4 +1,5 @@
-/* A reranker that is a language model has nothing but its name to tell it by, and scores with two of its tokens. */
+/* A reranker that is a causal language model can be recognised only by its name, and scores with the logits of two
+ * tokens. */
 #include <string.h>
 #include <strings.h>
 

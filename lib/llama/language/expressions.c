@@ -80,7 +80,7 @@ static arch_node *primary(arch_parser *p)
 	return node;
 }
 
-/* A chain such as a + b + c nests to the left, so its length bounds the evaluator's recursion. */
+/* A chain such as a + b + c nests to the left, so limiting its length limits the evaluator's recursion. */
 static bool may_extend(arch_parser *p, unsigned *links)
 {
 	if (++*links > MAX_CHAIN)
@@ -155,7 +155,7 @@ arch_node *arch_expression(arch_parser *p)
 	if (!arch_take(p, "if"))
 		return value;
 	arch_node *condition = disjunction(p);
-	if (!p->failed && !p->brackets && !arch_sees(p, "else")) { /* it is the guard of the whole line */
+	if (!p->failed && !p->brackets && !arch_sees(p, "else")) { /* this `if` is the condition of the whole line */
 		p->at = before;
 		p->line = line;
 		return value;

@@ -17,7 +17,7 @@ static bool sees_keyword(arch_parser *p, const char *keyword)
 	return arch_sees(p, keyword) && strchr(" \t\r\n", p->at[strlen(keyword)]);
 }
 
-/* One or more, up to the guard or the keyword `until`. */
+/* One or more words, up to the line's closing `if` or the keyword `until`. */
 static arch_node *words(arch_parser *p, arch_node *(*word)(arch_parser *), const char *until)
 {
 	arch_node *first = word(p);

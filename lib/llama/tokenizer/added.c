@@ -1,4 +1,4 @@
-/* Added tokens: those that are found in the text as they stand. */
+/* Added tokens: those that are matched literally in the text, before BPE or the like runs. */
 #include <inttypes.h>
 
 #include "base/bytes.h"

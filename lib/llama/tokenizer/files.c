@@ -15,7 +15,7 @@ static const tok_carried *find_carried(const tok_state *state, const char *name)
 	return NULL;
 }
 
-/* The base's older side files would overrule what the adapter's newer ones say. */
+/* Whether to ignore a file of the base model, because it would override what the adapter's newer files say. */
 static bool is_superseded(const tok_state *state, const char *name)
 {
 	if (strcmp(name, "special_tokens_map.json") == 0)

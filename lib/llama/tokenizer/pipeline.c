@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "steps.h"
 
-/* llama.cpp's names for BPE that goes by merges, but over text with marked spaces. */
+/* llama.cpp's pre-tokenizer names for BPE that uses a list of merges, over text whose spaces are U+2581. */
 #define MARKED_RULES "gemma4 granite-embed-multi-311m sarvam-moe domyn-small mmbert soprano"
 #define MMBERT_STEPS MARK_SPACES PREPEND MARK_SPACES SPLIT_AT_MARKS
 
@@ -13,7 +13,7 @@ static const struct sentencepiece {
 } sentencepieces[] = {
 	{ PREPEND MARK_SPACES, true },
 	{ MARK_SPACES, false },
-	/* Gemma splits at spaces once none is left. */
+	/* Gemma's file splits at spaces after they were all replaced, which does nothing. */
 	{ MARK_SPACES "Split( ,MergedWithPrevious) ", false },
 };
 

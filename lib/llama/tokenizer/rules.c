@@ -1,5 +1,6 @@
-/* GGUF does not say how text is split into words, but names one of the rules in llama.cpp's llama-vocab.cpp. Here is
- * each name, with the steps of the tokenizer.json that it stands for, as steps.c spells them. */
+/* GGUF does not say how text is split into words: tokenizer.ggml.pre names one of the pre-tokenizers in llama.cpp's
+ * llama-vocab.cpp, here called *rules*. This file lists each name, with the steps of the tokenizer.json that it stands
+ * for, as steps.c spells them. */
 #include "base/bytes.h"
 #include "base/text.h"
 #include "cli/cli.h"
@@ -220,11 +221,11 @@ static bool has_steps(const struct rule *rule, const char *steps)
 	size_t head = (size_t)(gap - rule->steps);
 	if (strncmp(steps, rule->steps, head) != 0 || !ck_ends_with(steps + head, gap + 1))
 		return false;
-	/* The gap holds no further step. */
+	/* The text that ETC stands for must not hold another step. */
 	return !memchr(steps + head, '(', strlen(steps + head) - strlen(gap + 1));
 }
 
-/* The edits of one byte that turn the start of `steps` into the rule's. */
+/* The edit distance between the start of `steps` and the rule's steps, to name the nearest rule in a refusal. */
 static size_t distance(const struct rule *rule, const char *steps)
 {
 	enum { MAX_COMPARED = 1024 };

@@ -162,7 +162,8 @@ static void claim_others(tok_state *state, const ck_json *file)
 	}
 }
 
-/* Gives `id` a key that makes llama.cpp stop there, if it needs one. False if none is left. */
+/* Makes llama.cpp stop at `id`, by giving it the first free one of EOS, EOT and EOM if need be. False if none is
+ * free. */
 static bool stop_at(const tok_state *state, special_ids *ids, size_t id)
 {
 	if (id == TOK_NO_ID || id == ids->of[EOS] || id == ids->of[END_OF_TURN] || id == ids->of[END_OF_MESSAGE])
@@ -196,7 +197,8 @@ static int add_stops(tok_state *state, special_ids *ids, ck_error *err)
 	add_stop(state, ids, id_in(state, stops));
 	if (ck_json_type_of(stops) <= CK_JSON_NULL)
 		stops = in_config(state, "eos_token");
-	/* Elsewhere a lone id in config.json may be the class's default. These keep their end of turn there. */
+	/* A single eos_token_id in config.json may be just the class's default, but these families keep their end of
+	 * turn there. */
 	if (tok_is_family(state, "kimi inkling"))
 		add_stop(state, ids, id_in(state, stops));
 	for (const ck_json *item = NULL; (item = ck_json_next(stops, item));)
@@ -204,7 +206,8 @@ static int add_stops(tok_state *state, special_ids *ids, ck_error *err)
 	return 0;
 }
 
-/* In transformers 4, which wrote these settings, only some classes put them over the post-processor. */
+/* Whether BOS or EOS is added, where add_bos_token or add_eos_token disagrees with the post-processor. In transformers
+ * 4, which wrote these settings, they win only for the Llama and Gemma classes. */
 static bool is_added(const tok_state *state, const char *setting, size_t by_pipeline, size_t by_role)
 {
 	bool adds = by_pipeline != TOK_NO_ID;

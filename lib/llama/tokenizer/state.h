@@ -161,7 +161,8 @@ int tok_apply_merges(tok_state *state, ck_meta *meta, ck_error *err) CK_MUST_USE
 /* ranks.c */
 /* Lists the merges that follow from the order of the tokens. */
 int tok_merge_by_rank(tok_state *state, ck_error *err) CK_MUST_USE;
-/* Refuses a token that the merges in `list` do not make of its own text, as only then does ignore_merges matter. */
+/* Refuses a token that the merges in `list` cannot build from its text. Only for such a token does ignore_merges
+ * matter. */
 int tok_check_reach(tok_state *state, ck_value list, ck_error *err) CK_MUST_USE;
 
 /* sentencepiece.c: takes scores and types from a tokenizer.model that lists the tokens already read. */

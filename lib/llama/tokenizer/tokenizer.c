@@ -103,7 +103,8 @@ static int read_tokenizer(tok_state *state, ck_error *err)
 	return tok_read_added(state, err) < 0 ? -1 : tok_index(state, err);
 }
 
-/* A character that is no piece is spelled in bytes, and llama.cpp aborts at a byte that has no token. */
+/* Marks the <0xNN> tokens. A character outside the vocabulary falls back to them, and llama.cpp aborts at a byte that
+ * has none. */
 static void mark_bytes(tok_state *state)
 {
 	unsigned missing = 0, marked = 0;

@@ -53,7 +53,8 @@ int tok_put_scored(tok_state *state, const ck_json *model, ck_error *err)
 	return 0;
 }
 
-/* The map is the size of a trie of 32-bit nodes, the trie, and then the replacements, each terminated. */
+/* Checks a precompiled_charsmap: the byte size of a trie of 32-bit nodes, the trie, and then the replacements, each
+ * ended by a NUL. */
 static bool is_whole(const ck_buffer *map)
 {
 	enum { WORD = 4 };
