@@ -6,7 +6,7 @@
 #define BNB_4BIT(type)                                                                                                 \
 	{                                                                                                              \
 		".absmax", [CK_ROLE_LEVELS] = ".quant_map", ".nested_absmax", ".nested_quant_map",                     \
-			   ".quant_state.bitsandbytes__" type                                                          \
+			   (".quant_state.bitsandbytes__" type)                                                        \
 	}
 
 /* Of those that fit a tensor, the one that finds the most members wins, or else the first. */

@@ -97,7 +97,7 @@ static void rows_of_codes_are_decoded_or_refused(void)
 	const ck_tensor *codes = open_codes(&model, "bnb-int8", &err);
 	EXPECT(ck_tensor_read_rows_f32(codes, 3, 2, direct, &err) == 0);
 	EXPECT(ck_tensor_read_rows_f32(ck_op_unpack(model, codes, &err), 3, 2, unpacked, &err) == 0);
-	EXPECT(memcmp(direct, unpacked, sizeof direct) == 0);
+	EXPECT(memcmp((const char *)direct, (const char *)unpacked, sizeof direct) == 0);
 	ck_model_close(model);
 	codes = open_codes(&model, "bnb-as-bf16", &err);
 	EXPECT(ck_tensor_read_rows_f32(codes, 0, 1, direct, &err) < 0 && strstr(err.message, "unpack it first"));
