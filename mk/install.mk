@@ -43,7 +43,7 @@ $(call $1,644,$(mandir)/man7,$(MAN7))
 $(call $1,644,$(datadir)/bash-completion/completions,$(BASH_COMPLETIONS))
 $(call $1,644,$(zshdir),$(ZSH_COMPLETIONS))
 $(call $1,644,$(datadir)/fish/vendor_completions.d,$(FISH_COMPLETIONS))
-$(call $1,644,$(docdir),$(wildcard README.md))
+$(call $1,644,$(docdir),NOTICES $(wildcard README.md))
 $(call $1,644,$(docdir)/docs,$(wildcard docs/*.md))
 $(call $1,644,$(docdir)/docs/formats,$(wildcard docs/formats/*.md))
 endef
