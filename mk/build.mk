@@ -48,7 +48,7 @@ LIBCK := $(BUILD)/lib/libcktensor.so.$(ABI)
 LIBCK_STATIC := $(BUILD)/lib/libck.a
 SUPPORT := $(BUILD)/obj/support.a
 LLAMA := $(BUILD)/obj/llama.a
-BINARIES := $(addprefix $(BUILD)/bin/,$(PROGRAMS))
+BINARIES := $(addprefix $(BUILD)/bin/,ck $(PROGRAMS))
 
 all: $(BINARIES) $(BUILD)/lib/libck.so
 
@@ -83,9 +83,16 @@ LINK_FLAGS = $(CK_LDFLAGS) $(LDFLAGS) $(if $(STATIC),-static,-Wl,-rpath,'$(RPATH
 
 # bin/ck-NAME.c, and its parts in bin/NAME/. libck comes first, so that what it exports is not linked in again.
 .SECONDEXPANSION:
-$(BINARIES): $(BUILD)/bin/ck-%: $$(call objects,bin/ck-$$*.c $$(call sources_in,bin/$$*)) $(LLAMA) $(LINK_LIBCK) $(SUPPORT)
+$(PROGRAMS:%=$(BUILD)/bin/%): $(BUILD)/bin/ck-%: $$(call objects,bin/ck-$$*.c $$(call sources_in,bin/$$*)) $(LLAMA) $(LINK_LIBCK) $(SUPPORT)
 	@mkdir -p $(@D)
 	$(brief)$(CC) $(LINK_FLAGS) -o $@ $(filter %.o,$^) $(LLAMA) -Wl,--no-as-needed $(LINK_LIBCK) -Wl,--as-needed \
 		$(SUPPORT) $(LINK_LIBCK) $(CK_LIBS)
+
+# ck is told the programs' names, since a ck-* in /usr/bin may be another package's. The folder stands for that list.
+$(BUILD)/obj/bin/ck.o tidy/bin/ck.c: CK_CPPFLAGS += -DCK_PROGRAMS='$(PROGRAMS:ck-%="%",)'
+$(BUILD)/obj/bin/ck.o: bin
+$(BUILD)/bin/ck: $(BUILD)/obj/bin/ck.o $(LINK_LIBCK) $(SUPPORT)
+	@mkdir -p $(@D)
+	$(brief)$(CC) $(LINK_FLAGS) -o $@ $< $(SUPPORT) $(LINK_LIBCK) $(CK_LIBS)
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

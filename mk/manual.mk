@@ -8,9 +8,9 @@ ifeq ($(MACHINE),$(shell uname -m))
 MAN1 := $(PROGRAMS:%=$(SHARE)/man/man1/%.1)
 MAN5 := $(SHARE)/man/man5/ck-stream.5
 MAN7 := $(SHARE)/man/man7/ck.7
-BASH_COMPLETIONS := $(PROGRAMS:%=$(SHARE)/bash-completion/completions/%)
-ZSH_COMPLETIONS := $(PROGRAMS:%=$(SHARE)/zsh/site-functions/_%)
-FISH_COMPLETIONS := $(PROGRAMS:%=$(SHARE)/fish/vendor_completions.d/%.fish)
+BASH_COMPLETIONS := $(addprefix $(SHARE)/bash-completion/completions/,ck $(PROGRAMS))
+ZSH_COMPLETIONS := $(addprefix $(SHARE)/zsh/site-functions/_,ck $(PROGRAMS))
+FISH_COMPLETIONS := $(patsubst %,$(SHARE)/fish/vendor_completions.d/%.fish,ck $(PROGRAMS))
 endif
 
 all: $(MAN1) $(MAN5) $(MAN7) $(BASH_COMPLETIONS) $(ZSH_COMPLETIONS) $(FISH_COMPLETIONS)
@@ -44,3 +44,12 @@ $(SHARE)/zsh/site-functions/_%: $(BUILD)/obj/describe/% $(DESCRIBED) completions
 
 $(SHARE)/fish/vendor_completions.d/%.fish: $(BUILD)/obj/describe/% $(DESCRIBED) completions/fish.awk completions/common.fish
 	@mkdir -p $(@D) && { cat completions/common.fish && $(RUN_AWK) $<; } >$@
+
+# Those of ck itself offer the programs' names, and leave the rest to theirs.
+FILL_NAMES = @mkdir -p $(@D) && sed 's/@programs@/$(PROGRAMS:ck-%=%)/' $< >$@
+$(SHARE)/bash-completion/completions/ck: completions/ck.bash bin
+	$(FILL_NAMES)
+$(SHARE)/zsh/site-functions/_ck: completions/ck.zsh bin
+	$(FILL_NAMES)
+$(SHARE)/fish/vendor_completions.d/ck.fish: completions/ck.fish bin
+	$(FILL_NAMES)

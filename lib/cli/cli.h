@@ -31,6 +31,7 @@ typedef enum cli_trait {
 	CLI_OWN_INPUTS = 8, /* the operands are not loaded: `edit` or `report` gets an empty model */
 	CLI_LIKE_DIFF = 16, /* failure exits 2, as 1 means "different" */
 	CLI_VERIFIES = 32,  /* behaves as if given --verify */
+	CLI_DRIVES = 1024,  /* only runs other programs, and so takes no --deps */
 } cli_trait;
 
 typedef struct cli_program {

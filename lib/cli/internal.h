@@ -36,6 +36,8 @@ void cli_watch_progress(ck_model *model);
 /* Safe in a signal handler. */
 void cli_clear_progress(void);
 double cli_seconds(void);
+/* As cli_warn, for the message with which a program fails. */
+void cli_say_failure(const char *format, ...) CK_PRINTF(1, 2);
 
 /* stamp.c */
 void cli_record_option(const cli_program *program, const cli_option *option, const char *arg);

@@ -248,12 +248,12 @@ int cli_main(int argc, char **argv, const cli_program *program)
 	if (status >= 0)
 		return status;
 	if (err.kind == CK_ERROR_USAGE)
-		cli_warn("%s (see %s --help)", err.message, program->name);
+		cli_say_failure("%s (see %s --help)", err.message, program->name);
 	else if (err.kind == CK_ERROR_FAILED && strstr(err.message, "out of memory") &&
 	         ck_address_limit() != UINT64_MAX)
-		cli_warn("%s (ulimit -v or -d allows %s)", err.message, cli_size_text(ck_address_limit()).text);
+		cli_say_failure("%s (ulimit -v or -d allows %s)", err.message, cli_size_text(ck_address_limit()).text);
 	else if (err.kind == CK_ERROR_FAILED)
-		cli_warn("%s", err.message);
+		cli_say_failure("%s", err.message);
 	if (!output_begun && feeds_next_stage(program)) {
 		signal(SIGPIPE, SIG_IGN);
 		ck_stream_abort(STDOUT_FILENO);

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cli/internal.h"
+#include "cli/driver.h"
 
 #define ERASE_LINE "\r\033[K"
 
@@ -22,6 +22,11 @@ static bool on_terminal(void)
 	return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
+static bool tagged(void)
+{
+	return getenv(CLI_TAGS_VARIABLE) != NULL;
+}
+
 /* In one write, so that the lines of a pipeline's stages do not mix. */
 static void write_out(const char *text, size_t size)
 {
@@ -29,11 +34,12 @@ static void write_out(const char *text, size_t size)
 		progress_shown = false;
 }
 
-CK_PRINTF(1, 0) static void say(const char *format, va_list args)
+CK_PRINTF(2, 0) static void say(const char *tag, const char *format, va_list args)
 {
 	ck_buffer text = { 0 }, line = { 0 };
 	ck_put_vformat(&text, format, args);
-	ck_put_format(&line, "%s%s: ", on_terminal() ? ERASE_LINE : "", cli_name); /* another stage may show progress */
+	ck_put_format(&line, "%s%s: ", on_terminal() ? ERASE_LINE : tag,
+	              cli_name); /* another stage may show progress */
 	ck_put_printable(&line, text.data, text.size);
 	ck_put_text(&line, "\n");
 	write_out(line.data, line.size);
@@ -46,7 +52,7 @@ void cli_note(const char *format, ...)
 	va_list args;
 	va_start(args, format);
 	if (!cli_given.quiet)
-		say(format, args);
+		say("", format, args);
 	va_end(args);
 }
 
@@ -54,8 +60,22 @@ void cli_warn(const char *format, ...)
 {
 	va_list args;
 	va_start(args, format);
-	say(format, args);
+	say("", format, args);
 	va_end(args);
+}
+
+void cli_say_failure(const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	say(tagged() ? CLI_FAILURE_TAG : "", format, args);
+	va_end(args);
+}
+
+void cli_relay(const char *line)
+{
+	cli_clear_progress();
+	fprintf(stderr, "%s\n", line);
 }
 
 double cli_seconds(void)
@@ -121,11 +141,10 @@ static void draw_progress(uint64_t done, uint64_t total, double seconds)
 	ck_buffer_free(&line);
 }
 
-static void show_progress(void *context, uint64_t done, uint64_t total)
+void cli_show_progress(uint64_t done, uint64_t total)
 {
 	static const double quiet_seconds = 0.5, redraw_seconds = 0.2;
 	static double started, due;
-	(void)context;
 	double now = cli_seconds();
 	if (started == 0) {
 		started = now;
@@ -136,13 +155,32 @@ static void show_progress(void *context, uint64_t done, uint64_t total)
 		cli_clear_progress();
 	} else if (done && now >= due) {
 		due = now + redraw_seconds;
-		if (in_foreground() && cli_claim_progress())
+		if (!cli_given.quiet && in_foreground() && cli_claim_progress())
 			draw_progress(done, total, now - started);
 	}
 }
 
+static void show_progress(void *context, uint64_t done, uint64_t total)
+{
+	(void)context;
+	cli_show_progress(done, total);
+}
+
+static void send_progress(void *context, uint64_t done, uint64_t total)
+{
+	static const double interval_seconds = 0.1;
+	static double due;
+	(void)context;
+	if (done < total && cli_seconds() < due)
+		return;
+	due = cli_seconds() + interval_seconds;
+	fprintf(stderr, CLI_PROGRESS_TAG "%" PRIu64 "\t%" PRIu64 "\n", done, total);
+}
+
 void cli_watch_progress(ck_model *model)
 {
-	if (!cli_given.quiet && on_terminal())
+	if (tagged())
+		ck_model_on_progress(model, send_progress, NULL);
+	else if (!cli_given.quiet && on_terminal())
 		ck_model_on_progress(model, show_progress, NULL);
 }

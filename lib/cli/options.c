@@ -41,7 +41,7 @@ static int take_untyped(const char *arg, ck_error *err)
 	return cli_given.untyped == CK_NO_DTYPE ? ck_fail(err, "unknown type '%s'", arg) : 0;
 }
 
-enum { ALL = 0, WRITES_STREAM = 1 << 16 };
+enum { ALL = 0, WRITES_STREAM = 1 << 16, OPENS_MODELS = 1 << 17 };
 
 static const struct {
 	unsigned needs;
@@ -70,10 +70,10 @@ static const struct {
 	{ ALL,
 	  { "onnx-constants", 0, NULL, "also read the tensors in ONNX Constant nodes and subgraphs",
 	    .flag = &cli_given.onnx_constants } },
-	{ ALL,
+	{ OPENS_MODELS,
 	  { "deps", 0, "FILE", "write a make rule naming the files read, as cc -MD does", .text = &cli_given.deps,
 	    .words = CLI_FILES } },
-	{ ALL,
+	{ OPENS_MODELS,
 	  { "deps-target", 0, "NAME", "that rule's target (default: FILE without .d)", .text = &cli_given.deps_target,
 	    .words = CLI_FILES } },
 	{ ALL, { "quiet", 'q', NULL, "print no notes and no progress", .flag = &cli_given.quiet } },
@@ -99,7 +99,8 @@ const cli_option *cli_option_at(const cli_program *program, size_t index)
 	for (const cli_option *own = program->options; own && own->name; own++)
 		if (index-- == 0)
 			return own;
-	unsigned traits = program->traits | (cli_writes_stream(program) ? WRITES_STREAM : 0);
+	unsigned traits = program->traits | (cli_writes_stream(program) ? WRITES_STREAM : 0) |
+	                  (program->traits & CLI_DRIVES ? 0 : OPENS_MODELS);
 	for (size_t i = 0; i < CK_COUNT(shared); i++)
 		if ((traits & shared[i].needs) == shared[i].needs && index-- == 0)
 			return &shared[i].option;

@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
-#include "cli/internal.h"
+#include "cli/driver.h"
 
 typedef struct known_suffix {
 	const char *suffix;
@@ -25,6 +25,12 @@ static const known_suffix *suffix_of(const char *path)
 		if (ck_ends_with(path, known[i].suffix))
 			return &known[i];
 	return NULL;
+}
+
+const char *cli_packer_for(const char *path)
+{
+	const known_suffix *known = suffix_of(path);
+	return known ? known->packer : NULL;
 }
 
 void cli_check_stream_name(const char *path)

@@ -32,6 +32,11 @@ works() (
 	cp "$FIXTURES/core/model.pt" .
 	ck-extract model.pt | ck-rename --strip model. | ck-cast q8_0 | ck-pack-gguf -o out.gguf
 	equal "$(digest out.gguf)" "$(cat "$FIXTURES/core/q8_0.sha256")"
+	ck | grep -q '^  convert  '
+	ck convert -q model.pt q8_0
+	equal "$(digest model-Q8_0.gguf)" "$(digest out.gguf)"
+	grep -q 'Copyright (c) .* The ggml authors' "$1/share/doc/cktensor/NOTICES"
+	cmp "$ROOT/NOTICES" "$1/share/doc/cktensor/NOTICES"
 	if [ -x "$CK_BUILD/lib/ck-read-hdf5" ]; then
 		ck-extract -q "$FIXTURES/hdf5/latest.h5" | ck-pack-safetensors -o h5.safetensors
 		"$CK_BUILD/bin/ck-pack-safetensors" -q "$FIXTURES/hdf5/latest.h5" | cmp - h5.safetensors
@@ -58,6 +63,7 @@ has_manual() {
 		program=${program##*/}
 		ls "$1/share/man/man1/$program".1* "$1/share"/{bash-completion/completions/"$program",zsh/*/"_$program",fish/*/"$program.fish"}
 	done
+	ls "$1/share"/{bash-completion/completions/ck,zsh/*/_ck,fish/*/ck.fish}
 	ls "$1"/share/man/man{5/ck-stream.5,7/ck.7}*
 }
 

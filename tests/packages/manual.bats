@@ -69,6 +69,11 @@ try_shell() {
 	terminal send-keys './record ready' Enter
 	await test -e got
 
+	completes 'ck pack-gg|' '<pack-gguf>'
+	completes 'ck help conv|' '<help><convert>'
+	completes 'ck  cast -j 2 mxfp4_m|' '<cast><-j><2><mxfp4_moe>'
+	completes 'ck convert my|' '<convert><my model.st>'
+	completes 'ck select my\ model.st --only=bl|' '<select><my model.st><--only=blk.0.weight>'
 	completes 'ck-cast --imat|' '<--imatrix>'
 	completes 'ck-cast -j 2 mxfp4_m|' '<-j><2><mxfp4_moe>'
 	completes 'ck-cast bf16 my|' '<bf16><my model.st>'
@@ -120,5 +125,5 @@ try_shell() {
 	done | sort >wanted
 	# shellcheck disable=SC2016
 	HOME=$PWD fish -Nc 'for file in $argv; source $file; set name (basename $file .fish)
-		complete -C "$name --" | string replace -r "([^\t]*).*" "$name \$1"; end' "$SHARE"/fish/vendor_completions.d/* | sort | diff - wanted
+		complete -C "$name --" | string replace -r "([^\t]*).*" "$name \$1"; end' "$SHARE"/fish/vendor_completions.d/ck-* | sort | diff - wanted
 }
