@@ -3,10 +3,10 @@
 
 #include "plan.h"
 
-enum { NEARBY_LAYERS = 3 };
+enum { NEARBY_LAYERS = 3, EARLY_LAYERS = 4 };
 
 /* The KL divergence for each unit of a logit's squared error. */
-#define HEAD_HARM 0.35
+#define HEAD_HARM 0.5
 
 /* The KL divergence for each unit of a weight's squared error over its signal. */
 static double harm(const weight *item, bool is_gated)
@@ -26,6 +26,21 @@ static double harm(const weight *item, bool is_gated)
 	default:
 		return 0.115;
 	}
+}
+
+/* The first layers build the few huge channels that all later ones rely on, in rows that a sample mostly misses. */
+static double early_harm(const weight *item)
+{
+	long layer = layer_of(ck_tensor_name(item->tensor));
+	if (layer < 0 || layer >= EARLY_LAYERS)
+		return 1;
+	return item->role == DOWN || item->role == ATTENTION_OUTPUT ? 2 : 1.3;
+}
+
+/* Large errors do more harm than in proportion. */
+static double compounding(const weight *item, const trial *tried)
+{
+	return item->signal > 0 ? 1 + 6 * tried->error / item->signal : 1;
 }
 
 static bool has_gates(const plan *work)
@@ -54,8 +69,8 @@ static const char *name_in_layer(const weight *item)
 	return name + strspn(name, "0123456789");
 }
 
-/* The median signal of the same weight in the layers around. A layer that is louder than those matters more, which
- * its own signal would hide. `signals` has room for all weights. */
+/* The weight's signal, or the median of the same weight's in the layers around if that is less: a layer that is louder
+ * than those matters more, but a quiet one no less. `signals` has room for all weights. */
 static double usual_signal(const plan *work, size_t at, double *signals)
 {
 	const weight *item = &work->weights[at];
@@ -69,7 +84,7 @@ static double usual_signal(const plan *work, size_t at, double *signals)
 		if (work->weights[i].signal > 0 && strcmp(name_in_layer(&work->weights[i]), name_in_layer(item)) == 0)
 			signals[count++] = work->weights[i].signal;
 	qsort(signals, count, sizeof *signals, compare_doubles);
-	return count ? signals[count / 2] : 0;
+	return count && signals[count / 2] < item->signal ? signals[count / 2] : item->signal;
 }
 
 int estimate_damage(plan *work, ck_error *err)
@@ -80,11 +95,12 @@ int estimate_damage(plan *work, ck_error *err)
 	bool is_gated = has_gates(work);
 	for (size_t at = 0; at < work->count; at++) {
 		weight *item = &work->weights[at];
-		double usual = usual_signal(work, at, signals), factor = usual > 0 ? harm(item, is_gated) / usual : 0;
+		double usual = usual_signal(work, at, signals),
+		       factor = usual > 0 ? harm(item, is_gated) * early_harm(item) / usual : 0;
 		if (item->role == HEAD) /* its error reaches the logits as it is */
 			factor = HEAD_HARM * logit_scale(work) * logit_scale(work);
 		for (trial *tried = item->trials; tried < item->trials + item->trial_count; tried++)
-			tried->damage = factor * tried->error;
+			tried->damage = factor * tried->error * compounding(item, tried);
 	}
 	return 0;
 }

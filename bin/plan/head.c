@@ -109,10 +109,16 @@ int estimate_head_inputs(plan *work, ck_error *err)
 	double mean = 0;
 	for (uint64_t i = 0; i < columns; i++)
 		mean += channel_size(&found, gain[i], up_gain[i], i) / (double)columns;
+	double total = 0;
 	for (uint64_t i = 0; i < columns; i++) {
 		double size = mean > 0 ? channel_size(&found, gain[i], up_gain[i], i) / mean : 1;
-		inputs[i] = (float)fmin(size * gain[i] * gain[i] + (double)bias[i] * bias[i], 1e20);
+		inputs[i] = (float)fmin(size * gain[i] * gain[i] + (double)bias[i] * bias[i], 1e19);
+		total += inputs[i];
 	}
-	found.head->inputs = inputs;
+	/* No column may count for nothing: this is only an estimate, and a tied head is also the embedding. */
+	for (uint64_t i = 0; i < columns; i++)
+		inputs[i] += (float)fmax(total / (double)columns / 1000, 1e-20);
+	work->head_importance = found.head->importance = inputs;
+	work->head_columns = columns;
 	return 0;
 }

@@ -87,7 +87,10 @@ static int round_trip(const task *job, ck_dtype dtype, bool best, ck_error *err)
 	ck_model *scratch = ck_model_new(err);
 	if (!scratch)
 		return -1;
-	const float *importance = job->item->importance || ck_dtype_needs_importance(dtype) ? job->importance : NULL;
+	/* The stock recipes know nothing of the head's estimate. */
+	bool is_weighted = job->item->importance && (best || job->item->importance != job->work->head_importance);
+	copy_runs(job, is_weighted ? job->item->importance : NULL, job->importance);
+	const float *importance = is_weighted || ck_dtype_needs_importance(dtype) ? job->importance : NULL;
 	const ck_tensor *rows =
 		ck_op_borrow(scratch, CK_F32, 2, (uint64_t[]){ job->rows, job->columns }, job->values, err);
 	rows = (best ? ck_op_quantize_best : ck_op_quantize)(scratch, rows, dtype, importance,
@@ -103,8 +106,7 @@ static int run_trials(task *job, ck_error *err)
 	const char *name = ck_tensor_name(item->tensor);
 	if (read_sample(job->work, item->index, job->values, err) < 0)
 		return -1;
-	copy_runs(job, item->importance, job->importance);
-	copy_runs(job, item->inputs, job->inputs);
+	copy_runs(job, item->importance, job->inputs);
 	if (item->role == DOWN)
 		limit_spikes(job);
 	item->signal = weighted_error(job); /* `decoded` is still zero */

@@ -28,9 +28,8 @@ typedef struct weight {
 	const ck_tensor *tensor;
 	uint32_t role; /* as role_of gives it */
 	bool is_ruled;
-	const float *importance; /* what ck-cast will quantize it with; or NULL */
-	const float *inputs; /* the mean square of each input: `importance`, or an estimate; NULL if all are alike */
-	double signal;       /* the mean square of one of its outputs */
+	const float *importance; /* the mean square of each input; NULL if all count alike */
+	double signal;           /* the mean square of one of its outputs */
 	/* First the candidates, which --best makes; then, for the curve, what the stock recipes make without it. */
 	trial *trials;
 	size_t candidates, trial_count;
@@ -54,6 +53,8 @@ typedef struct plan {
 
 	weight *weights; /* in llama-quantize's order */
 	size_t count;
+	const float *head_importance; /* as estimated; NULL if it was not */
+	uint64_t head_columns;
 	tally stood_in;       /* none of the allowed types suits them */
 	ck_dtype *ruled;      /* for each tensor that is no weight: the type that a rule changes it to, or CK_OPAQUE */
 	sample *samples;      /* for each tensor */

@@ -52,6 +52,14 @@ static const char *nearest_recipe(plan *work, uint64_t size, ck_error *err)
 	return nearest;
 }
 
+static void put_head_importance(const plan *work, ck_buffer *out)
+{
+	enum { PER_LINE = 64 };
+	for (uint64_t i = 0; i < work->head_columns; i++)
+		ck_put_format(out, "%s %.3g%s", i % PER_LINE ? "" : HEAD_IMPORTANCE, (double)work->head_importance[i],
+		              (i + 1) % PER_LINE && i + 1 < work->head_columns ? "" : "\n");
+}
+
 int put_plan(plan *work, ck_buffer *out, ck_error *err)
 {
 	uint64_t size = chosen_size(work);
@@ -76,6 +84,7 @@ int put_plan(plan *work, ck_buffer *out, ck_error *err)
 			return -1;
 		ck_put_text(out, ", by --rule\n");
 	}
+	put_head_importance(work, out);
 	ck_put_format(out, "# total: %" PRIu64 " bytes (%s), %.3f bits per weight, damage %.3g\n", size,
 	              cli_size_text(size).text, bits_per_weight(work, size), chosen_damage(work));
 	return 0;

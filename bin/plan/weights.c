@@ -151,7 +151,6 @@ static int add_weight(plan *work, size_t index, bool tied, ck_error *err)
 		          .tensor = ck_model_tensor(work->job.model, index),
 		          .role = role_of(name, tied && strcmp(name, "token_embd.weight") == 0),
 		          .importance = importance_of(&work->job, index) };
-	item->inputs = item->importance;
 	for (size_t i = 0; i < rules_count(&work->request.rules) && !item->is_ruled; i++)
 		item->is_ruled = cli_matches(rules_at(&work->request.rules, i)->glob, name);
 	return list_candidates(work, item, err);

@@ -93,6 +93,24 @@ wide_model() {
 	awk "BEGIN { ratio = $(damage "$DENSE") / $(damage gainless.cks); exit !(ratio > 3.95 && ratio < 4.05) }"
 }
 
+@test "--best quantizes the head with the plan's importances, and nothing else does" {
+	ck-plan -q --types q4_0 --size 1G "$DENSE" >plan.txt
+	equal "$(grep '^#head-importance ' plan.txt | cut -d' ' -f2- | xargs -n1 | uniq -c | xargs)" "256 4"
+	grep -v '^#head' plan.txt >bare.txt
+	{ cat bare.txt && echo "#head-importance $(seq -s' ' 256)"; } >skewed.txt
+	part() { ck-cast -q "${@:3}" --rule-file "$1" q4_k_m "$DENSE" | ck-select --only "$2" | digest; }
+	[ "$(part skewed.txt 'token*' --best)" != "$(part bare.txt 'token*' --best)" ]
+	equal "$(part skewed.txt 'blk*' --best)" "$(part bare.txt 'blk*' --best)"
+	equal "$(part skewed.txt 'token*')" "$(part bare.txt 'token*')"
+
+	echo '#head-importance 1' >>skewed.txt
+	fails "257 importances for 'token_embd.weight', which has 256" ck-cast --best --rule-file skewed.txt q4_k_m "$DENSE"
+	for number in -1 0 1e30 nan x; do
+		echo "#head-importance 1 $number" >bad.txt
+		fails "bad.txt:1: .*$number" ck-cast --best --rule-file bad.txt q4_k_m "$DENSE"
+	done
+}
+
 @test "norms stay out of the plan, and --rule fixes tensors" {
 	ck-plan -q --size 14K --rule 'blk.1.*=q8_0' --rule 'output_norm.weight=f16' --rule 'blk.2.ffn_down*=keep' "$DENSE" >plan.txt
 	equal "$(grep 'by --rule' plan.txt | rules)" \

@@ -1,5 +1,7 @@
 #include "casting.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "ck/experimental/quantize.h"
 #include "cli/cli.h"
@@ -80,6 +82,25 @@ static const ck_tensor *cast_tensor(casting *job, const ck_tensor *tensor, ck_dt
 	                                                                   err);
 }
 
+/* The importance matrix's; or for the head under --best, a plan's estimate. */
+static int find_importance(const casting *job, size_t index, const float **values, ck_error *err)
+{
+	const ck_buffer *planned = &job->request->rules.head_importance;
+	const ck_tensor *tensor = ck_model_tensor(job->model, index);
+	*values = importance_of(job, index);
+	if (*values || !planned->size || !job->request->best || ck_tensor_rank(tensor) != 2)
+		return 0;
+	const char *head = ck_model_find(job->model, "output.weight") ? "output.weight" : "token_embd.weight";
+	if (strcmp(ck_tensor_name(tensor), head) != 0)
+		return 0;
+	if (planned->size / sizeof(float) != ck_tensor_row_length(tensor))
+		return ck_fail(
+			err, "the plan has %zu importances for '%s', which has %zu columns (is it for another model?)",
+			planned->size / sizeof(float), head, (size_t)ck_tensor_row_length(tensor));
+	*values = (const float *)planned->data;
+	return 0;
+}
+
 static const ck_tensor *without_leading_ones(ck_model *model, const ck_tensor *tensor, ck_error *err)
 {
 	if (!tensor || ck_tensor_needs_scale(tensor))
@@ -105,8 +126,11 @@ static int rebuild_list(casting *job, bool as_llama, ck_error *err)
 		results[at].name = ck_tensor_name(tensor);
 		if (is_block(job->types[i]) && is_block(ck_tensor_dtype(tensor)))
 			tally_add(&job->requantized, tensor);
+		const float *importance;
+		if (find_importance(job, i, &importance, err) < 0)
+			return -1;
 		if (job->types[i] != KEEP)
-			tensor = cast_tensor(job, tensor, job->types[i], importance_of(job, i), err);
+			tensor = cast_tensor(job, tensor, job->types[i], importance, err);
 		results[at].tensor =
 			as_ggml && !job->packed.is_kept[i] ? without_leading_ones(job->model, tensor, err) : tensor;
 		if (!results[at].tensor)

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "ck/experimental/quantize.h"
 #include "cli/cli.h"
 #include "os/io.h"
@@ -75,12 +76,35 @@ static char *strip_comment(char *line)
 	return trim(line);
 }
 
+static int add_head_importance(rule_list *list, char *numbers, ck_error *err)
+{
+	char *rest;
+	for (char *word = strtok_r(numbers, BLANKS, &rest); word; word = strtok_r(NULL, BLANKS, &rest)) {
+		double number;
+		if (cli_parse_float(word, &number, err) < 0)
+			return -1;
+		if (number <= 0 || number > 1e20)
+			return ck_fail(err, "the importance %s is not above 0 and at most 1e20", word);
+		ck_put(&list->head_importance, &(float){ (float)number }, sizeof(float));
+	}
+	return ck_buffer_check(&list->head_importance, err);
+}
+
 static int parse_lines(rule_list *list, const char *path, char *text, ck_error *err)
 {
+	bool has_importance = false;
 	for (size_t number = 1; *text; number++) {
 		char *line = text, *end = text + strcspn(text, "\r\n");
 		text = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
 		*end = '\0';
+		if (ck_starts_with(line, HEAD_IMPORTANCE " ")) {
+			if (!has_importance)
+				list->head_importance.size = 0;
+			has_importance = true;
+			if (add_head_importance(list, line + strlen(HEAD_IMPORTANCE), err) < 0)
+				return ck_context(err, "%s:%zu", path, number);
+			continue;
+		}
 		line = strip_comment(line);
 		if (*line && add(list, line, (rule){ .file = path, .line = number }, err) < 0)
 			return ck_context(err, "%s:%zu", path, number);
@@ -104,5 +128,6 @@ int rules_read(rule_list *list, const char *path, ck_error *err)
 void rules_free(rule_list *list)
 {
 	ck_buffer_free(&list->rules);
+	ck_buffer_free(&list->head_importance);
 	ck_arena_free(&list->arena);
 }

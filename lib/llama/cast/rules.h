@@ -9,6 +9,9 @@
 /* In place of a type: leave the tensor as it is. */
 #define KEEP CK_NO_DTYPE
 
+/* Starts the lines of a plan that hold a number for each column of the head, which --best takes as its importances. */
+#define HEAD_IMPORTANCE "#head-importance"
+
 typedef struct rule {
 	const char *glob;
 	ck_dtype dtype;
@@ -19,6 +22,7 @@ typedef struct rule {
 /* A zeroed list is empty. */
 typedef struct rule_list {
 	ck_buffer rules;
+	ck_buffer head_importance; /* of float: from the HEAD_IMPORTANCE lines of the last file that has any */
 	ck_arena arena;
 } rule_list;
 
