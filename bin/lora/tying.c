@@ -3,10 +3,9 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "merge.h"
+#include "tensor/own_keys.h"
 
 #define HEAD "lm_head.weight"
-/* Tells ck-hf to believe the tensors over config.json. */
-#define UNTIED_KEY "ck.untied_head"
 
 /* LORA_NO_TARGET unless there is exactly one. */
 static size_t find_embedding(const ck_model *model)
@@ -111,7 +110,7 @@ int settle_tying(lora_adapter *lora, ck_model *model, ck_error *err)
 		return 0;
 	const ck_tensor *embedding = ck_model_tensor(model, index);
 	if (has_head(model, embedding))
-		return ck_meta_set_uint(ck_model_meta(model), UNTIED_KEY, CK_VALUE_BOOL, 1, err);
+		return ck_meta_set_uint(ck_model_meta(model), CK_UNTIED_KEY, CK_VALUE_BOOL, 1, err);
 
 	input = input ? input : add_change(lora, ck_tensor_name(embedding), index);
 	head = head ? head : add_change(lora, HEAD, LORA_NO_TARGET);
@@ -130,5 +129,5 @@ int settle_tying(lora_adapter *lora, ck_model *model, ck_error *err)
 	head->target = ck_model_count(model);
 	if (ck_model_add(model, HEAD, embedding, err) < 0)
 		return -1;
-	return ck_meta_set_uint(ck_model_meta(model), UNTIED_KEY, CK_VALUE_BOOL, 1, err);
+	return ck_meta_set_uint(ck_model_meta(model), CK_UNTIED_KEY, CK_VALUE_BOOL, 1, err);
 }

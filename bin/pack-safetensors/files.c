@@ -11,6 +11,7 @@
 #include "like.h"
 #include "llama/tokenizer/tokenizer.h"
 #include "os/io.h"
+#include "tensor/own_keys.h"
 
 #define TEMPLATES "additional_chat_templates"
 enum { MAX_FILE_BYTES = 512 << 20 };
@@ -80,9 +81,9 @@ static int take_carried(like_job *job, bool *wanted, ck_error *err)
 	ck_meta *meta = ck_model_meta(job->model);
 	for (size_t i = ck_meta_count(meta); i-- > 0;) {
 		const char *key = ck_meta_key(meta, i), *data;
-		if (!ck_starts_with(key, HF_CARRIED_FILE))
+		if (!ck_starts_with(key, CK_FILE_KEY_PREFIX))
 			continue;
-		ck_side_file file = { .name = ck_print(&job->arena, err, "%s", key + strlen(HF_CARRIED_FILE)) };
+		ck_side_file file = { .name = ck_print(&job->arena, err, "%s", key + strlen(CK_FILE_KEY_PREFIX)) };
 		if (!file.name)
 			return -1;
 		const file_kind kind = kind_of(file.name);

@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "like.h"
+#include "tensor/own_keys.h"
 
 #define TIE "tie_word_embeddings"
-#define UNTIED_KEY "ck.untied_head" /* from ck-lora */
 #define NOWHERE SIZE_MAX
 
 static const char *const embeddings[] = { "embed_tokens.weight",        "wte.weight",
@@ -173,7 +173,7 @@ int like_settle_vocabulary(like_job *job, ck_error *err)
 	    (embedding.rows && settle_size(job, embedding, head, err) < 0))
 		return -1;
 	job->embedding = embedding.rows ? ck_model_tensor(job->model, embedding.place) : NULL;
-	if (ck_meta_remove(ck_model_meta(job->model), UNTIED_KEY) && head.place != NOWHERE) {
+	if (ck_meta_remove(ck_model_meta(job->model), CK_UNTIED_KEY) && head.place != NOWHERE) {
 		set_tie(job, false);
 	} else if (job->embedding && head.rows == embedding.rows) {
 		return settle_stored_head(job, embedding.place, head.place, err);

@@ -5,7 +5,7 @@
 #include "ck/experimental/combine.h"
 #include "ck/experimental/packed.h"
 #include "ck/experimental/quantize.h"
-#include "ck/experimental/read.h"
+#include "ck/experimental/remote.h"
 #include "ck/experimental/rows.h"
 #include "ck/experimental/write.h"
 

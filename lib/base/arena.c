@@ -92,16 +92,22 @@ char *ck_copy(ck_arena *arena, const void *data, size_t size, ck_error *err)
 	return copy && size ? memcpy(copy, data, size) : copy;
 }
 
-char *ck_print(ck_arena *arena, ck_error *err, const char *format, ...)
+char *ck_vprint(ck_arena *arena, ck_error *err, const char *format, va_list args)
 {
 	ck_buffer text = { 0 };
-	va_list args;
-	va_start(args, format);
 	ck_put_vformat(&text, format, args);
-	va_end(args);
 	char *copy = ck_buffer_check(&text, err) < 0 ? NULL : ck_copy(arena, text.data, text.size, err);
 	ck_buffer_free(&text);
 	return copy;
+}
+
+char *ck_print(ck_arena *arena, ck_error *err, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	char *text = ck_vprint(arena, err, format, args);
+	va_end(args);
+	return text;
 }
 
 int ck_arena_defer(ck_arena *arena, void (*cleanup)(void *), void *context, ck_error *err)

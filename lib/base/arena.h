@@ -2,6 +2,7 @@
 #ifndef CK_BASE_ARENA_H
 #define CK_BASE_ARENA_H
 
+#include <stdarg.h>
 #include <stddef.h>
 
 #include "ck/error.h"
@@ -19,6 +20,7 @@ void *ck_alloc(ck_arena *arena, size_t count, size_t size, ck_error *err);
 /* A copy of `size` bytes, followed by a NUL. */
 char *ck_copy(ck_arena *arena, const void *data, size_t size, ck_error *err);
 char *ck_print(ck_arena *arena, ck_error *err, const char *format, ...) CK_PRINTF(3, 4);
+char *ck_vprint(ck_arena *arena, ck_error *err, const char *format, va_list args) CK_PRINTF(3, 0);
 /* Calls `cleanup` when the arena is freed, latest first; or at once, if this fails. */
 int ck_arena_defer(ck_arena *arena, void (*cleanup)(void *), void *context, ck_error *err) CK_MUST_USE;
 void ck_arena_free(ck_arena *arena);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "format/formats.h"
 #include "format/gguf/gguf.h"
+#include "tensor/own_keys.h"
 
 /* The dtype that `writer` can store and that holds all of `dtype`: the narrowest, and an integer before a float. */
 static ck_dtype widened(const ck_writer *writer, ck_dtype dtype)
@@ -61,7 +62,7 @@ static int copy_metadata(const ck_meta *from, ck_model *copy, const ck_writer *w
 	bool left_out = false;
 	for (size_t i = 0; i < ck_meta_count(from); i++) {
 		const char *key = ck_meta_key(from, i);
-		if (writer != &ck_writer_stream && ck_starts_with(key, "ck.file."))
+		if (writer != &ck_writer_stream && ck_starts_with(key, CK_FILE_KEY_PREFIX))
 			left_out = true;
 		else if (ck_meta_borrow(&copy->manifest->meta, key, ck_meta_value(from, i), err) < 0)
 			return -1;

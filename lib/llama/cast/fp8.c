@@ -4,16 +4,11 @@
 #include "base/text.h"
 #include "name_index.h"
 
-const char *fp8_scales_at(size_t index)
-{
-	static const char *const names[] = { "tensor", "row", "tile" };
-	return index < CK_COUNT(names) ? names[index] : NULL;
-}
-
 int fp8_take_scales(fp8_request *request, const char *name, ck_error *err)
 {
-	for (size_t i = 0; fp8_scales_at(i); i++) {
-		if (strcmp(name, fp8_scales_at(i)) == 0) {
+	static const char *const names[] = { "tensor", "row", "tile" };
+	for (size_t i = 0; i < CK_COUNT(names); i++) {
+		if (strcmp(name, names[i]) == 0) {
 			*request = (fp8_request){ .wanted = true, .kind = (ck_fp8_scales)i };
 			return 0;
 		}

@@ -10,8 +10,7 @@ typedef struct fp8_request {
 	packed_weights packed; /* of the input; for report_packed */
 } fp8_request;
 
-/* "tensor", "row" and "tile" in turn, then NULL. */
-const char *fp8_scales_at(size_t index);
+/* `name` is "tensor", "row" or "tile". */
 int fp8_take_scales(fp8_request *request, const char *name, ck_error *err) CK_MUST_USE;
 /* Edits the model. A rule decides for the tensors that it matches: f8_e4m3 scales them, and other types are left to a
  * cast with the TYPE "keep", which is to follow. */

@@ -4,6 +4,7 @@
 #include "folder.h"
 #include "job.h"
 #include "os/path.h"
+#include "tensor/own_keys.h"
 
 #define SINGLE "model.safetensors"
 
@@ -36,7 +37,7 @@ static const char *own_weights(hf_job *job)
 void hf_clear_metadata(ck_meta *meta)
 {
 	for (size_t i = ck_meta_count(meta); i--;)
-		if (!ck_starts_with(ck_meta_key(meta, i), "ck.file."))
+		if (!ck_starts_with(ck_meta_key(meta, i), CK_FILE_KEY_PREFIX))
 			ck_meta_remove(meta, ck_meta_key(meta, i));
 }
 
@@ -46,7 +47,7 @@ void hf_load_weights(hf_job *job, const char *const *paths, size_t count)
 	if (!job->failed)
 		hf_check(job, ck_model_load(job->checkpoint, own ? &own : paths, own ? 1 : count, job->err));
 	hf_unpack(job);
-	job->untied = ck_meta_get(ck_model_meta(job->checkpoint), "ck.untied_head").type != CK_VALUE_NONE;
+	job->untied = ck_meta_get(ck_model_meta(job->checkpoint), CK_UNTIED_KEY).type != CK_VALUE_NONE;
 	hf_clear_metadata(ck_model_meta(job->checkpoint));
 }
 

@@ -112,18 +112,12 @@ void *hf_alloc(hf_job *job, size_t count, size_t size)
 
 const char *hf_print(hf_job *job, const char *format, ...)
 {
-	ck_buffer text = { 0 };
 	va_list args;
 	va_start(args, format);
-	ck_put_vformat(&text, format, args);
+	const char *text = job->failed ? NULL : ck_vprint(&job->arena, job->err, format, args);
 	va_end(args);
-	const char *whole = ck_buffer_text(&text);
-	const char *copy = job->failed || ck_buffer_check(&text, job->err) < 0
-	                           ? NULL
-	                           : ck_copy(&job->arena, whole, text.size, job->err);
-	ck_buffer_free(&text);
-	job->failed = !copy;
-	return copy ? copy : "";
+	job->failed = !text;
+	return text ? text : "";
 }
 
 const char *hf_find_file(hf_job *job, const char *name)

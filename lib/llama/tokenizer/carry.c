@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "state.h"
+#include "tensor/own_keys.h"
 
 enum { MAX_CARRIED = 512 };
 
@@ -17,7 +18,7 @@ static int carry(tok_state *state, ck_meta *meta, const char *name, ck_error *er
 	if (!tok_has_file(state, name))
 		return 0;
 	ck_buffer file = { 0 };
-	const char *key = ck_print(&state->arena, err, HF_CARRIED_FILE "%s", name);
+	const char *key = ck_print(&state->arena, err, CK_FILE_KEY_PREFIX "%s", name);
 	int status = key ? tok_read_file(state, name, &file, err) : -1;
 	if (status == 0)
 		status = ck_meta_set_string(meta, key, ck_buffer_text(&file), file.size, err);
@@ -28,7 +29,7 @@ static int carry(tok_state *state, ck_meta *meta, const char *name, ck_error *er
 static void drop_carried(ck_meta *meta)
 {
 	for (size_t i = ck_meta_count(meta); i-- > 0;)
-		if (ck_starts_with(ck_meta_key(meta, i), HF_CARRIED_FILE))
+		if (ck_starts_with(ck_meta_key(meta, i), CK_FILE_KEY_PREFIX))
 			ck_meta_remove(meta, ck_meta_key(meta, i));
 }
 
@@ -70,14 +71,14 @@ int tok_take_carried(tok_state *state, ck_meta *meta, ck_error *err)
 		return -1;
 	for (size_t i = 0; i < ck_meta_count(meta); i++) {
 		const char *key = ck_meta_key(meta, i);
-		if (!ck_starts_with(key, HF_CARRIED_FILE))
+		if (!ck_starts_with(key, CK_FILE_KEY_PREFIX))
 			continue;
 		if (state->carried_count == MAX_CARRIED)
 			return ck_fail(err, "the input carries more than %d files", MAX_CARRIED);
 		tok_carried *file = &state->carried[state->carried_count++];
 		if (!ck_value_string(ck_meta_value(meta, i), &file->data, &file->size))
 			return ck_fail(err, "the input's key '%s' is not text", key);
-		if (!(file->name = ck_print(&state->arena, err, "%s", key + strlen(HF_CARRIED_FILE))))
+		if (!(file->name = ck_print(&state->arena, err, "%s", key + strlen(CK_FILE_KEY_PREFIX))))
 			return -1;
 	}
 	drop_carried(meta);

@@ -69,7 +69,7 @@ static int read_text(tok_state *state, const char *name, ck_buffer *text, ck_err
 	return ck_buffer_check(text, err);
 }
 
-const ck_json *tok_parse_json(tok_state *state, ck_arena *arena, const char *name, ck_error *err)
+static const ck_json *parse_json(tok_state *state, ck_arena *arena, const char *name, ck_error *err)
 {
 	ck_buffer text = { 0 };
 	int status = read_text(state, name, &text, err);
@@ -95,7 +95,7 @@ int tok_load_json(tok_state *state, const char *name, const ck_json **root, ck_e
 	*root = NULL;
 	if (!tok_has_file(state, name))
 		return 0;
-	*root = tok_parse_json(state, &state->arena, name, err);
+	*root = parse_json(state, &state->arena, name, err);
 	return *root ? 0 : -1;
 }
 
@@ -103,7 +103,7 @@ int tok_read_json(tok_state *state, int (*take)(tok_state *, const ck_json *, ck
 {
 	/* The parsed file is several times the size of what is kept from it, so it goes before anything is built. */
 	ck_arena parsed = { 0 };
-	const ck_json *root = tok_parse_json(state, &parsed, state->file, err);
+	const ck_json *root = parse_json(state, &parsed, state->file, err);
 	int status = root ? 0 : -1;
 	if (root && take(state, root, err) < 0)
 		status = ck_context(err, "%s", state->source);

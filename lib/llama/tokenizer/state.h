@@ -124,7 +124,6 @@ const char *tok_path(tok_state *state, const char *name);
 int tok_read_file(tok_state *state, const char *name, ck_buffer *out, ck_error *err) CK_MUST_USE;
 /* Whether it is what Git LFS leaves in place of a file. */
 bool tok_is_pointer(ck_buffer *file);
-const ck_json *tok_parse_json(tok_state *state, ck_arena *arena, const char *name, ck_error *err);
 /* Sets `root` to the file's object, or to NULL if there is no such file. */
 int tok_load_json(tok_state *state, const char *name, const ck_json **root, ck_error *err) CK_MUST_USE;
 /* Gives the object in `state->file` to `take`, which must copy what it keeps. */

@@ -4,9 +4,6 @@
 
 #include "codec/json.h"
 
-/* Starts the name of a key that holds a file's bytes. Packers leave such keys out. */
-#define HF_CARRIED_FILE "ck.file."
-
 typedef struct hf_tokenizer_request {
 	const char *folder;
 	const ck_json *config;    /* config.json, or its text_config if it has one */
