@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The examples in README.md and docs/ run, and their links lead somewhere.
+# The examples in README.md and docs/ run, and their links and paths lead somewhere.
 load helpers
 
 pages() {
@@ -62,4 +62,29 @@ enter_scratch() {
 		done < <(grep -oE '\]\([^)#:]+[)#]' "$page" | sed 's/^..//; s/.$//')
 	done < <(pages) >linked
 	equal "$(pages | tail -n +2 | xargs -d '\n' realpath | grep -vxFf linked)" ""
+}
+
+# The words in a page's backquotes that start with a folder of the repository, or that name a C or test file.
+named_paths() {
+	local quote='`'
+	sed "/^$quote\{3\}/,/^$quote\{3\}/d" "$1" | tr '\n' ' ' | grep -oE "${quote}[^$quote]+$quote" | tr -s "$quote " '\n' |
+		grep -E '^(\.ci|bin|completions|docs|include|lib|man|mk|packaging|tests)/|^[[:alnum:]_/-]+\.(c|h|bats)$' |
+		sort -u
+}
+
+@test "every path of the repository that a page names exists" {
+	(cd "$ROOT" && find .ci bin completions docs include lib man mk packaging tests) >tree
+	# What `make install` makes, in folders that are named like the repository's.
+	printf '%s\n' bin/ck include/ck.mk lib/ck lib/pkgconfig/cktensor.pc >>tree
+	count=0
+	while read -r page; do
+		while read -r path; do
+			# A path may leave out its first folders. A star or a word in capitals stands for any name.
+			pattern=$(sed -E 's|/$||; s/\./\\./g; s|\*|[^/]*|g; s|[A-Z]{4,}|[^/]+|g' <<<"$path")
+			grep -qE "(^|/)$pattern\$" tree || echo "${page#"$ROOT"/}: $path"
+			count=$((count + 1))
+		done < <(named_paths "$page")
+	done < <(pages && ls "$ROOT"/man/*.md) >missing
+	equal "$(cat missing)" ""
+	[ "$count" -gt 50 ]
 }
