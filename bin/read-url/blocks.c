@@ -84,7 +84,7 @@ static block *find_block(const node *file, uint64_t offset, uint64_t *end)
 	return NULL;
 }
 
-/* Read to its end, or announced and then passed by. */
+/* Whether a block can be dropped: all its announced bytes were read, or reading has long moved past it. */
 static bool is_spent(const block *candidate)
 {
 	return !candidate->awaited || sent - candidate->used_at > 2 * (uint64_t)HELD_BYTES;
@@ -175,7 +175,8 @@ static size_t find_span(const node *file, uint64_t offset)
 	return UNPLANNED;
 }
 
-/* Unannounced reads that go on from the last fetch more each time, so that a long header takes few requests. */
+/* Fetches for a read outside the plan. While such reads are consecutive each fetch grows, so that a long header takes
+ * few requests. */
 static block *fetch_unplanned(node *file, uint64_t offset, uint64_t size)
 {
 	if (offset != file->run_end || !offset)

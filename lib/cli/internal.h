@@ -44,7 +44,7 @@ void cli_record_option(const cli_program *program, const cli_option *option, con
 void cli_record_operands(const cli_program *program, char **operands, int count);
 int cli_stamp_part(ck_model *model, ck_error *err) CK_MUST_USE;
 
-/* deps.c: the files given to cli_depends_on, from NULL to NULL. */
+/* deps.c: steps through the files given to cli_depends_on. Start with NULL; NULL ends. */
 const char *cli_next_side_file(const char *previous);
 int cli_write_deps(const ck_model *model, ck_error *err) CK_MUST_USE;
 

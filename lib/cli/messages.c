@@ -92,8 +92,8 @@ void cli_clear_progress(void)
 	progress_shown = false;
 }
 
-/* The claim is a lock on the terminal, with a byte for each process group: a job that is suspended keeps only its own.
- */
+/* Claims the progress line by locking one byte of the terminal. Each process group has its own byte, so a suspended job
+ * blocks no other. */
 bool cli_claim_progress(void)
 {
 	struct flock range = { .l_type = F_WRLCK, .l_start = getpgrp(), .l_len = 1 };

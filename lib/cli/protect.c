@@ -1,4 +1,4 @@
-/* Slips in the name of an output that would cost the user a model, or make a file that is not what it is called. */
+/* Catches mistyped output names that would overwrite a model, or give a file the suffix of another format. */
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>

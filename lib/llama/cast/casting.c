@@ -61,7 +61,8 @@ uint64_t casting_bytes(const casting *job, size_t index)
 	return ck_tensor_elements(tensor) / ck_dtype_block_elements(dtype) * ck_dtype_block_bytes(dtype);
 }
 
-/* For an embedding, a head or a prediction layer, which alone get this far without the importances that they need. */
+/* Uniform importances, for an embedding, a head or a multi-token prediction layer: only those get this far without the
+ * importances that their type needs. */
 static const float *equal_importance(casting *job, const ck_tensor *tensor, ck_error *err)
 {
 	uint64_t columns = ck_tensor_row_length(tensor);

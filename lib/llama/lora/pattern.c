@@ -175,7 +175,8 @@ int patterned_read(patterned *number, ck_arena *arena, const ck_json *object, ck
 	return 0;
 }
 
-/* Any text may be empty, so such a child is reached with its parent. */
+/* Adds a trie node to those that the name has reached. ANY_TEXT may match nothing, so such a child is added with its
+ * parent. */
 static void reach(pattern_index *index, node *at)
 {
 	if (at->reached_at == index->step)
