@@ -1,8 +1,7 @@
-#include <malloc.h>
-
 #include "cli/cli.h"
 #include "llama/engine/engine.h"
 #include "llama/tokenizer/tokenizer.h"
+#include "os/system.h"
 
 static hf_job job;
 static bool list, reports;
@@ -58,22 +57,12 @@ static int take_operands(char **operands, int count, ck_error *err)
 	return count;
 }
 
-/* glibc gives a freed block back to the system only if it is this large. */
-static void give_back_from(int bytes)
-{
-#ifdef M_MMAP_THRESHOLD
-	mallopt(M_MMAP_THRESHOLD, bytes);
-	mallopt(M_TRIM_THRESHOLD, 2 * bytes);
-#endif
-	(void)bytes;
-}
-
 /* Planning frees large tables that nothing reuses, whereas writing takes the same buffers again and again. */
 static int convert(ck_model *model, ck_error *err)
 {
-	give_back_from(256 << 10);
+	ck_give_back_blocks_from(256 << 10);
 	int status = list ? 0 : hf_convert(&job, model, err);
-	give_back_from(32 << 20);
+	ck_give_back_blocks_from(32 << 20);
 	return status;
 }
 

@@ -48,7 +48,8 @@ static int begin_tensor(gatherer *self, size_t index, ck_error *err)
 	array->count = count_shown(array);
 	const uint64_t bytes = array->count * ck_dtype_block_bytes(ck_tensor_dtype(array->tensor));
 	if (bytes <= HELD_BYTES) {
-		array->values = fmemopen(NULL, bytes + 1, "w+"); /* it ends what it holds with a NUL */
+		/* glibc ends what it holds with a NUL. Without the b, macOS puts one after each write. */
+		array->values = fmemopen(NULL, bytes + 1, "w+b");
 		return array->values ? 0 : ck_fail_memory(err);
 	}
 	int spool = ck_open_spool(err);

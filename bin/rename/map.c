@@ -70,7 +70,7 @@ static char *take_field(char **line, char separator)
 		if (*from && *from != separator)
 			return NULL;
 	} else {
-		to = from = strchrnul(start, separator);
+		to = from = start + strcspn(start, (char[]){ separator, 0 });
 		while (to > start && to[-1] == ' ')
 			to--;
 	}

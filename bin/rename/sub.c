@@ -1,6 +1,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "os/system.h"
 #include "rules.h"
 
 enum { GROUPS = 10 };
@@ -108,7 +109,7 @@ int substitution_compile(substitution *sub, const char *rule, ck_error *err)
 	ck_buffer pattern = { 0 };
 	const char *end = translate(rule, &pattern, err);
 	bool complete = end && *end && pattern.size && !pattern.failed;
-	int code = complete ? regcomp(&sub->regex, ck_buffer_text(&pattern), REG_EXTENDED) : 0;
+	int code = complete ? regcomp(&sub->regex, ck_buffer_text(&pattern), CK_REGEX_SYNTAX) : 0;
 	ck_buffer_free(&pattern);
 	if (!end)
 		return -1;

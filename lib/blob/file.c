@@ -8,6 +8,7 @@
 #include "base/bytes.h"
 #include "blob/blob.h"
 #include "os/path.h"
+#include "os/system.h"
 
 typedef struct file_blob {
 	ck_blob blob;
@@ -75,8 +76,8 @@ static int check_unchanged(void *context, ck_error *err)
 	struct stat now;
 	if (fstat(file->fd, &now) < 0)
 		return ck_fail_errno(err, "cannot read");
-	if ((uint64_t)now.st_size != file->blob.size || now.st_mtim.tv_sec != file->modified.tv_sec ||
-	    now.st_mtim.tv_nsec != file->modified.tv_nsec)
+	if ((uint64_t)now.st_size != file->blob.size || ck_modified_time(&now).tv_sec != file->modified.tv_sec ||
+	    ck_modified_time(&now).tv_nsec != file->modified.tv_nsec)
 		return ck_fail(err, "the file changed while it was being read");
 	return 0;
 }
@@ -94,7 +95,7 @@ static int measure_file(ck_scope *scope, file_blob *file, const char *name, ck_e
 	if (!S_ISREG(status.st_mode))
 		return ck_fail(err, "%s: is not a regular file", name);
 	file->blob.size = (uint64_t)status.st_size;
-	file->modified = status.st_mtim;
+	file->modified = ck_modified_time(&status);
 	const char *label = ck_copy(&scope->arena, name, strlen(name), err);
 	ck_put(&scope->opened, &file, sizeof file);
 	if (!label || ck_buffer_check(&scope->opened, err) < 0)

@@ -11,6 +11,7 @@
 
 #include "base/bytes.h"
 #include "blob/blob.h"
+#include "os/system.h"
 
 /* Tells a folder from one with the same inode number on another machine. A network file system has no device of its
  * own, and is the same from every host; a local disk may have been cloned, so there the host's name counts. */
@@ -18,7 +19,7 @@ static void describe_folder(const char *path, const struct stat *folder, uint64_
 {
 	char host[256] = "";
 	bool local = true;
-#ifdef STATX_BTIME
+#if CK_LINUX && defined STATX_BTIME
 	struct statx extended;
 	if (statx(AT_FDCWD, path, 0, STATX_BTIME, &extended) == 0 && extended.stx_mask & STATX_BTIME)
 		ck_digest_add(digest, (int64_t[]){ extended.stx_btime.tv_sec, extended.stx_btime.tv_nsec }, 16);
@@ -44,7 +45,8 @@ void ck_provenance_add_file(ck_provenance *provenance, const char *path)
 	describe_folder(folder_path, &folder, &digest);
 	ck_digest_add(&digest, leaf, strlen(leaf));
 	provenance->place += digest;
-	ck_digest_add(&digest, (int64_t[]){ file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec }, 24);
+	const struct timespec modified = ck_modified_time(&file);
+	ck_digest_add(&digest, (int64_t[]){ file.st_size, modified.tv_sec, modified.tv_nsec }, 24);
 	provenance->edition += digest;
 }
 

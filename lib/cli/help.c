@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "cli/internal.h"
+#include "os/system.h"
 
 enum { WIDTH = 80, OPTION_WIDTH = 26 };
 
@@ -14,7 +15,7 @@ static void print_wrapped(const char *text, size_t size, int indent)
 {
 	const size_t room = (size_t)(WIDTH - indent);
 	while (size > room && text[0] != ' ') {
-		const char *space = memrchr(text, ' ', room + 1);
+		const char *space = ck_find_last(text, ' ', room + 1);
 		if (!space)
 			break;
 		printf("%.*s\n%*s", (int)(space - text), text, indent, "");

@@ -11,6 +11,7 @@
 #include "cli/internal.h"
 #include "os/io.h"
 #include "os/limits.h"
+#include "os/system.h"
 
 enum { MAX_SLOTS = 1024, HELD = 0x100 };
 
@@ -37,9 +38,10 @@ static void open_jobserver(const char *auth)
 		snprintf(path, sizeof path, "%.*s", (int)strcspn(auth + 5, " "), auth + 5);
 	} else {
 		long from = strtol(auth, &end, 10), to = *end == ',' ? strtol(end + 1, NULL, 10) : -1;
-		if (!are_one_pipe(from, to))
+		if (!CK_LINUX || !are_one_pipe(from, to))
 			return;
-		/* Opened anew, because make shares the descriptor and would see O_NONBLOCK too. */
+		/* Opened anew, because make shares the descriptor and would see O_NONBLOCK too. Only Linux can do that.
+		 */
 		snprintf(path, sizeof path, "/proc/self/fd/%ld", from);
 	}
 	take_fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "os/system.h"
 
 enum { MAX_PATTERN_BYTES = 1024, MAX_LOOPS = 12 };
 
@@ -82,7 +83,7 @@ const regex_t *cli_compile_regex(ck_arena *arena, const char *before, const char
 	ck_put_text(&text, before);
 	bool usable = is_modest(pattern, strlen(pattern)) && translate(pattern, &text);
 	ck_put_text(&text, after);
-	usable = usable && !text.failed && regcomp(regex, ck_buffer_text(&text), REG_EXTENDED | REG_NOSUB) == 0;
+	usable = usable && !text.failed && regcomp(regex, ck_buffer_text(&text), CK_REGEX_SYNTAX | REG_NOSUB) == 0;
 	ck_buffer_free(&text);
 	if (!usable) {
 		ck_error_set(

@@ -84,7 +84,7 @@ static void give_slot(runner *run)
 static void hire(runner *run)
 {
 	while (run->helper_count < run->helper_limit && take_slot(run)) {
-		if (pthread_create(&run->helpers[run->helper_count], NULL, help, run) == 0) {
+		if (ck_start_thread(&run->helpers[run->helper_count], help, run) == 0) {
 			run->helper_count++;
 			continue;
 		}

@@ -12,6 +12,7 @@
 
 #include "base/arena.h"
 #include "base/bytes.h"
+#include "os/system.h"
 
 struct ck_draft {
 	int fd;
@@ -134,7 +135,7 @@ static bool give_name(ck_draft *draft)
 
 static bool open_unnamed(ck_draft *draft)
 {
-#ifdef O_TMPFILE
+#if CK_LINUX
 	const char *setting = getenv("CK_UNNAMED_FILES");
 	char folder[PATH_MAX];
 	if (!(setting && strcmp(setting, "0") == 0) && access("/proc/self/fd", X_OK) == 0 &&
@@ -155,7 +156,7 @@ static bool without_signals(bool (*step)(ck_draft *), ck_draft *draft)
 
 static bool is_mount_point(const char *path)
 {
-#ifdef STATX_ATTR_MOUNT_ROOT
+#if CK_LINUX && defined STATX_ATTR_MOUNT_ROOT
 	struct statx status;
 	return statx(AT_FDCWD, path, 0, 0, &status) == 0 && status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 #else

@@ -14,6 +14,10 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "os/path.h"
+#include "os/system.h"
+
+/* Linux shortens a read or write of 2 GiB or more, but macOS refuses it. */
+enum { MOST_PER_CALL = 1 << 30 };
 
 /* A parent may hand down a descriptor that does not block. */
 static bool should_retry(int fd, short event)
@@ -28,8 +32,8 @@ ssize_t ck_read_upto(int fd, uint64_t offset, void *out, size_t size, ck_error *
 	size_t done = 0;
 	while (done < size) {
 		char *at = (char *)out + done;
-		ssize_t got = offset == CK_NEXT ? read(fd, at, size - done)
-		                                : pread(fd, at, size - done, (off_t)(offset + done));
+		const size_t step = ck_min(size - done, MOST_PER_CALL);
+		ssize_t got = offset == CK_NEXT ? read(fd, at, step) : pread(fd, at, step, (off_t)(offset + done));
 		if (got == 0)
 			break;
 		if (got > 0)
@@ -44,8 +48,8 @@ int ck_write_all(int fd, uint64_t offset, const void *data, size_t size, ck_erro
 {
 	for (size_t done = 0; done < size;) {
 		const char *at = (const char *)data + done;
-		ssize_t put = offset == CK_NEXT ? write(fd, at, size - done)
-		                                : pwrite(fd, at, size - done, (off_t)(offset + done));
+		const size_t step = ck_min(size - done, MOST_PER_CALL);
+		ssize_t put = offset == CK_NEXT ? write(fd, at, step) : pwrite(fd, at, step, (off_t)(offset + done));
 		if (put >= 0)
 			done += (size_t)put;
 		else if (!should_retry(fd, POLLOUT))
@@ -101,7 +105,7 @@ int ck_open_spool(ck_error *err)
 {
 	const char *folder = ck_spool_folder();
 	int fd = -1;
-#ifdef O_TMPFILE
+#if CK_LINUX
 	fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
 	if (fd >= 0)
 		return fd;
@@ -137,7 +141,7 @@ int ck_read_spool(int fd, uint64_t offset, void *out, size_t size, ck_error *err
 
 void ck_discard_spool(int fd, uint64_t offset, uint64_t size)
 {
-#ifdef FALLOC_FL_PUNCH_HOLE
+#if CK_LINUX
 	fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size);
 #else
 	(void)fd, (void)offset, (void)size;
@@ -150,7 +154,7 @@ bool ck_is_pipe(int fd)
 	return fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
-#ifdef __linux__
+#if CK_LINUX
 /* Never to a socket, which may hold a file's pages for long after the call. */
 static bool may_splice(int to)
 {

@@ -1,7 +1,6 @@
 #include "os/limits.h"
 
 #include <limits.h>
-#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -10,9 +9,13 @@
 #include <unistd.h>
 
 #include "base/bytes.h"
+#include "os/system.h"
 
 /* The address space that glibc's malloc reserves for each thread, used or not. */
 enum { MALLOC_ARENA_BYTES = 64 << 20 };
+
+/* The codebook searches keep about 250 KB on the stack. A thread gets 128 KiB from musl, and 512 KiB from macOS. */
+enum { LEAST_STACK_BYTES = 2 << 20 };
 
 /* Word `index` of a file. UINT64_MAX unless it is a positive number: "max" and -1 mean no limit. */
 static uint64_t read_number(const char *folder, const char *name, int index)
@@ -87,7 +90,7 @@ uint64_t ck_cgroup_memory(const char *root)
 
 static size_t allowed_cpus(void)
 {
-#ifdef __linux__
+#if CK_LINUX
 	cpu_set_t allowed;
 	if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
 		return (size_t)CPU_COUNT(&allowed);
@@ -100,7 +103,7 @@ size_t ck_cpu_count(void)
 {
 	static _Atomic uint64_t quota;
 	if (!quota)
-		quota = ck_cgroup_cpus("");
+		quota = CK_LINUX ? ck_cgroup_cpus("") : UINT64_MAX;
 	return ck_min(allowed_cpus(), quota);
 }
 
@@ -115,13 +118,44 @@ uint64_t ck_address_limit(void)
 	return ck_min(soft_limit(RLIMIT_AS), soft_limit(RLIMIT_DATA));
 }
 
+/* Returns the size of the stack. */
+static size_t prepare_thread(pthread_attr_t *settings)
+{
+	size_t stack = 0;
+	pthread_attr_init(settings);
+	pthread_attr_getstacksize(settings, &stack);
+	stack = ck_max(stack, LEAST_STACK_BYTES);
+	pthread_attr_setstacksize(settings, stack);
+	return stack;
+}
+
 size_t ck_thread_limit(void)
 {
-	pthread_attr_t defaults;
-	size_t stack = 0;
-	if (pthread_attr_init(&defaults) == 0) {
-		pthread_attr_getstacksize(&defaults, &stack);
-		pthread_attr_destroy(&defaults);
-	}
+	pthread_attr_t settings;
+	const size_t stack = prepare_thread(&settings);
+	pthread_attr_destroy(&settings);
 	return ck_max(ck_address_limit() / 2 / (stack + MALLOC_ARENA_BYTES), 1);
+}
+
+int ck_start_thread(pthread_t *thread, void *(*run)(void *), void *context)
+{
+	pthread_attr_t settings;
+	prepare_thread(&settings);
+	const int error = pthread_create(thread, &settings, run, context);
+	pthread_attr_destroy(&settings);
+	return error;
+}
+
+void ck_allow_most_open_files(void)
+{
+	struct rlimit files;
+	if (getrlimit(RLIMIT_NOFILE, &files) < 0)
+		return;
+#ifdef __APPLE__
+	/* The hard limit is infinite there, and setrlimit refuses that. */
+	files.rlim_cur = ck_max(files.rlim_cur, ck_min(files.rlim_max, OPEN_MAX));
+#else
+	files.rlim_cur = files.rlim_max;
+#endif
+	setrlimit(RLIMIT_NOFILE, &files);
 }

@@ -4,10 +4,11 @@
 #include <sys/mman.h>
 
 #include "base/bytes.h"
+#include "os/system.h"
 
 enum { HUGE_PAGE = 2 << 20 };
 
-#if defined(__linux__) && defined(MADV_HUGEPAGE)
+#if CK_LINUX
 static bool setting_has(const char *path, const char *wanted)
 {
 	char text[64] = "";
@@ -71,7 +72,7 @@ void *ck_pages_take(ck_pages *pages, size_t size, uint64_t *end, void **ahead)
 
 void ck_pages_prepare(void *ahead)
 {
-#ifdef MADV_POPULATE_WRITE
+#if CK_LINUX && defined MADV_POPULATE_WRITE
 	madvise(ahead, HUGE_PAGE, MADV_POPULATE_WRITE);
 #else
 	(void)ahead;

@@ -11,6 +11,7 @@
 #include "os/io.h"
 #include "os/remote_messages.h"
 #include "os/spawn.h"
+#include "os/system.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static ck_child helper;
@@ -31,7 +32,7 @@ static int start(ck_error *err)
 		return ck_fail(err,
 		               "URLs are read by " CK_URL_HELPER ", which this ck lacks: install libcurl4-openssl-dev "
 		               "(libcurl-devel on Fedora; 7.85 or later) and pkg-config, then build ck again");
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+	if (ck_open_socket_pair(ends) < 0)
 		return ck_fail_errno(err, "cannot run %s", path);
 	int status = ck_child_start(&helper, (const char *[]){ path, CK_VERSION, NULL }, ends[1], err);
 	close(ends[1]);
@@ -46,7 +47,7 @@ static int start(ck_error *err)
 static void put(const void *data, size_t size)
 {
 	for (size_t done = 0; done < size;) {
-		ssize_t sent = send(requests, (const char *)data + done, size - done, MSG_NOSIGNAL);
+		ssize_t sent = ck_send(requests, (const char *)data + done, size - done);
 		if (sent < 0 && errno != EINTR)
 			return;
 		done += sent < 0 ? 0 : (size_t)sent;

@@ -11,6 +11,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "os/draft.h"
+#include "os/system.h"
 
 enum { BUFFER_BYTES = 32 << 10, RESERVE_STEP = 4 << 20, WRITEBACK_STEP = 32 << 20 };
 
@@ -107,7 +108,7 @@ static bool allocate(ck_sink *sink, uint64_t size)
 	sink->reserved += size;
 	sink->reserve_at += size;
 	sink->to_reserve -= size;
-#ifdef FALLOC_FL_KEEP_SIZE
+#if CK_LINUX
 	return fallocate(sink->fd, FALLOC_FL_KEEP_SIZE, (off_t)start, (off_t)size) == 0 || errno != ENOSPC;
 #else
 	(void)start;
@@ -121,7 +122,7 @@ static void prepare_disk(ck_sink *sink, uint64_t end)
 {
 	if (sink->to_reserve && end > sink->reserve_at)
 		allocate(sink, ck_min(sink->to_reserve, ck_max(end - sink->reserve_at, RESERVE_STEP)));
-#ifdef SYNC_FILE_RANGE_WRITE
+#if CK_LINUX
 	if (sink->draft && ck_draft_replaces(sink->draft) && sink->offset - sink->written_back >= 2 * WRITEBACK_STEP) {
 		sync_file_range(sink->fd, (off_t)sink->written_back, WRITEBACK_STEP, SYNC_FILE_RANGE_WRITE);
 		sink->written_back += WRITEBACK_STEP;
@@ -187,7 +188,7 @@ int ck_sink_zeros(ck_sink *sink, uint64_t count, ck_error *err)
 
 static bool open_relay(ck_sink *sink)
 {
-	if (!sink->has_relay && !ck_is_pipe(sink->fd) && pipe2(sink->relay, O_CLOEXEC) == 0) {
+	if (CK_LINUX && !sink->has_relay && !ck_is_pipe(sink->fd) && ck_open_pipe(sink->relay) == 0) {
 		sink->has_relay = true;
 		ck_grow_pipe(sink->relay[1]);
 	}
@@ -264,7 +265,7 @@ static int settle(ck_sink *sink, bool sync, ck_error *err)
 {
 	if (ck_sink_flush(sink, err) < 0)
 		return -1;
-	if (sync && sink->draft && fsync(sink->fd) < 0 && errno != EINVAL && errno != ENOTSUP)
+	if (sync && sink->draft && ck_sync_file(sink->fd) < 0 && errno != EINVAL && errno != ENOTSUP)
 		return ck_fail_errno(err, "%s: cannot write", sink->name);
 	int copy = dup(sink->fd); /* a network file system reports a full disk only on close */
 	return copy >= 0 && close(copy) < 0 ? ck_fail_errno(err, "%s: cannot write", sink->name) : 0;

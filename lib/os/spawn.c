@@ -1,5 +1,6 @@
 #include "os/spawn.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -11,7 +12,9 @@
 #include <unistd.h>
 
 #include "os/io.h"
+#include "os/system.h"
 
+#if CK_LINUX
 /* The file that this code was loaded from: libck.so, or a static program. Unlike dladdr's answer, the kernel's is
  * absolute, and is there for static programs too. */
 static bool find_own_file(char path[PATH_MAX])
@@ -30,6 +33,15 @@ static bool find_own_file(char path[PATH_MAX])
 	fclose(maps);
 	return found;
 }
+#else
+/* Links are resolved, since a package manager may link the programs into a folder that has no helpers near it. */
+static bool find_own_file(char path[PATH_MAX])
+{
+	static const char within = 0;
+	Dl_info file;
+	return dladdr(&within, &file) && strchr(file.dli_fname, '/') && realpath(file.dli_fname, path);
+}
+#endif
 
 bool ck_find_helper(const char *name, char path[PATH_MAX])
 {
@@ -57,7 +69,7 @@ static int spawn(pid_t *pid, const char *const *argv, int input, int output)
 	if (!error)
 		error = posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
 	if (!error)
-		error = posix_spawn(pid, argv[0], &actions, NULL, (char *const *)argv, environ);
+		error = posix_spawn(pid, argv[0], &actions, NULL, (char *const *)argv, ck_environment());
 	posix_spawn_file_actions_destroy(&actions);
 	return error;
 }
@@ -65,7 +77,7 @@ static int spawn(pid_t *pid, const char *const *argv, int input, int output)
 int ck_child_start(ck_child *child, const char *const *argv, int input, ck_error *err)
 {
 	int ends[2];
-	if (pipe2(ends, O_CLOEXEC) < 0)
+	if (ck_open_pipe(ends) < 0)
 		return ck_fail_errno(err, "cannot run %s", argv[0]);
 	ck_grow_pipe(ends[0]);
 	pid_t pid = 0;

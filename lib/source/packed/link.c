@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "ck/experimental/packed.h"
+#include "os/system.h"
 
 static size_t place_of(const ck_linker *link, const ck_tensor *tensor)
 {
@@ -151,7 +152,7 @@ static int for_each_unclaimed(ck_linker *link, const ck_source *source, link_fn 
 /* The length of "a.b" in the first `length` bytes of "a.b.c"; 0 if there is no dot. */
 static size_t parent_length(const char *name, size_t length)
 {
-	const char *dot = memrchr(name, '.', length);
+	const char *dot = ck_find_last(name, '.', length);
 	return dot ? (size_t)(dot - name) : 0;
 }
 
