@@ -1,5 +1,7 @@
 /* Differences. Finite f32 values go through the vector loops of sweeps.h, equal integers have a loop of their own, and
  * all others go one at a time. */
+#include <float.h>
+
 #include "base/bytes.h"
 #include "kernel/measure/values.h"
 
@@ -34,17 +36,30 @@ static bool matches(long double a, long double b)
 	return a == b || (isnan(a) && isnan(b));
 }
 
+/* What rounding a 64-bit integer to `rounded` took from it. */
+static long double rounded_off(ck_values values, size_t index, long double rounded)
+{
+	if (values.dtype != CK_I64 && values.dtype != CK_U64)
+		return 0;
+	const uint64_t bits = ck_load64(values.data + 8 * index), low = bits & UINT32_MAX;
+	const long double high =
+		values.dtype == CK_I64 ? (long double)(int64_t)(bits - low) : (long double)(bits - low);
+	return high - rounded + (long double)low;
+}
+
 static void add_reals(ck_distance *distance, ck_values a_values, ck_values b_values, size_t first, size_t end)
 {
 	ck_distance run = { 0 };
 	for (size_t i = first; i < end; i++) {
 		const long double a = ck_real_at(a_values, i), b = ck_real_at(b_values, i);
-		run.differing += !matches(a, b);
+		const long double lost =
+			LDBL_MANT_DIG < 64 ? rounded_off(b_values, i, b) - rounded_off(a_values, i, a) : 0;
+		run.differing += !matches(a, b) || lost != 0;
 		if (!isfinite(a) || !isfinite(b)) {
 			run.unmatched += !matches(a, b);
 			continue;
 		}
-		const long double error = (a - b) * (a - b);
+		const long double error = (a - b - lost) * (a - b - lost);
 		if (error > run.peak_squared_error)
 			run.peak_squared_error = error;
 		run.squared_error += error;

@@ -1,7 +1,8 @@
 /* Faults, statistics and differences of runs of stored values. Each result is built up run by run, and two results
  * merge. A zeroed one is empty. Counts are of elements, in whole blocks; stored values need no alignment.
  *
- * Totals are long doubles, which hold any 64-bit integer and the square of any f64. */
+ * Totals are long doubles, which hold any 64-bit integer and the square of any f64; but on Arm Macs
+ * they are doubles. */
 #ifndef CK_KERNEL_MEASURE_MEASURE_H
 #define CK_KERNEL_MEASURE_MEASURE_H
 
