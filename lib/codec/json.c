@@ -8,6 +8,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "codec/json_node.h"
+#include "os/system.h"
 
 ck_json_type ck_json_type_of(const ck_json *node)
 {

@@ -7,6 +7,7 @@
 #include <unistd.h>
 #ifdef __APPLE__
 #include <crt_externs.h>
+#include <xlocale.h> /* uselocale, which older SDKs leave out of locale.h */
 #endif
 
 /* Whether calls that only Linux has are used. `make PORTABLE=1` turns them off, to test what other systems run. */
