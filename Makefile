@@ -1,4 +1,7 @@
 # `make` builds into $(BUILD). README.md has the targets to start with, and docs/developing.md the rest.
+ifneq ($(filter 3.%,$(MAKE_VERSION)),)
+$(error ck needs GNU make 4 or later, and this is $(MAKE_VERSION). On macOS: brew install make, then run gmake)
+endif
 VERSION := 0.1.0
 ABI := 0
 BUILD ?= build
@@ -11,8 +14,8 @@ PACKAGES := gcc g++ libc6-dev pkg-config zlib1g-dev libjsmn-dev libhdf5-dev libc
 ifeq ($(filter deps,$(MAKECMDGOALS)),)
 all:
 
-include mk/build.mk
-include $(filter-out mk/build.mk,$(wildcard mk/*.mk))
+include mk/system.mk mk/build.mk
+include $(filter-out mk/system.mk mk/build.mk,$(wildcard mk/*.mk))
 
 demo: export PATH := $(abspath $(BUILD))/bin:$(PATH)
 demo: all

@@ -10,14 +10,14 @@ $(addprefix $(BUILD)/obj/lib/format/,hdf5/chunked.o hdf5/filters.o onnx/values.o
 # Nor does speed count in what only describes work, or makes system calls.
 $(patsubst %,$(BUILD)/obj/lib/%.o,$(addprefix op/packed/,layout list repack transposed) tensor/group tensor/namings \
 	$(addprefix op/,figures fit fit_names measure model op part read shape storable write) \
-	$(addprefix os/,draft io limits pages sink spawn) $(addprefix codec/,json pickle_literal zip_member zip_writer) \
+	$(addprefix os/,draft io limits pages sink spawn system) $(addprefix codec/,json pickle_literal zip_member zip_writer) \
 	$(addprefix blob/,checked file forward provenance) tensor/meta tensor/value): OPTIMIZE := -Os
-WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
-CK_CPPFLAGS := -Iinclude -Ilib -D_GNU_SOURCE -DCK_VERSION='"$(VERSION)"'
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wvla -Wundef -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
+CK_CPPFLAGS := -Iinclude -Ilib -D_GNU_SOURCE $(if $(PORTABLE),-DCK_PORTABLE) -DCK_VERSION='"$(VERSION)"'
 # No contraction into FMA: every instruction set must round alike.
-CK_CFLAGS := -std=c11 -pthread -fPIC -fvisibility=hidden -fno-semantic-interposition -ffp-contract=off \
+CK_CFLAGS := -std=c11 -pthread -fPIC -fvisibility=hidden $(SYSTEM_CFLAGS) -ffp-contract=off \
 	-fno-math-errno -ffunction-sections -fdata-sections
-CK_LDFLAGS := -pthread -Wl,--gc-sections -Wl,--as-needed
+CK_LDFLAGS := -pthread $(SYSTEM_LDFLAGS)
 CK_LIBS := -lz -lm
 
 ifdef SANITIZE
@@ -25,7 +25,6 @@ CK_CFLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-po
 CK_LDFLAGS += -fsanitize=$(SANITIZE)
 endif
 
-MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 OTHER_ISAS := $(if $(filter x86_64,$(MACHINE)),,lib/kernel/x86/%) $(if $(filter aarch64,$(MACHINE)),,lib/kernel/arm/%)
 # A file named for an instruction set is compiled for it, and is reached only through run-time dispatch.
 isa_flags = $(if $(filter %avx2.c,$1),-mavx2 -mf16c -mfma) \
@@ -44,13 +43,13 @@ LLAMA_SOURCES := $(call sources_in,lib/llama)
 PROGRAMS := $(patsubst bin/%.c,%,$(sort $(wildcard bin/ck-*.c)))
 
 # Not libck.so.0: the loader would take Concurrency Kit's library of that name for it.
-LIBCK := $(BUILD)/lib/libcktensor.so.$(ABI)
+LIBCK := $(BUILD)/lib/libcktensor.$(SHARED_ABI_SUFFIX)
 LIBCK_STATIC := $(BUILD)/lib/libck.a
 SUPPORT := $(BUILD)/obj/support.a
 LLAMA := $(BUILD)/obj/llama.a
 BINARIES := $(addprefix $(BUILD)/bin/,ck $(PROGRAMS))
 
-all: $(BINARIES) $(BUILD)/lib/libck.so
+all: $(BINARIES) $(BUILD)/lib/libck.$(SHARED_SUFFIX)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -64,9 +63,9 @@ $(BUILD)/arch_files.c: mk/embed.awk $(ARCH_FILES) $(sort $(dir $(ARCH_FILES)))
 
 $(LIBCK): $(call objects,$(LIB_SOURCES))
 	@mkdir -p $(@D)
-	$(brief)$(CC) -shared -Wl,-soname,$(@F) -Wl,-Bsymbolic $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ $(CK_LIBS)
+	$(brief)$(CC) $(call shared_flags,$(@F)) $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ $(CK_LIBS)
 
-$(BUILD)/lib/libck.so: $(LIBCK)
+$(BUILD)/lib/libck.$(SHARED_SUFFIX): $(LIBCK)
 	$(brief)ln -sf $(<F) $@
 
 $(LIBCK_STATIC): $(call objects,$(LIB_SOURCES))
@@ -79,13 +78,13 @@ $(LIBCK_STATIC) $(SUPPORT) $(LLAMA):
 # The second path is the installed layout's.
 RPATH ?= $$ORIGIN/../lib:$$ORIGIN/../lib/ck
 LINK_LIBCK := $(if $(STATIC),$(LIBCK_STATIC),$(LIBCK))
-LINK_FLAGS = $(CK_LDFLAGS) $(LDFLAGS) $(if $(STATIC),-static,-Wl,-rpath,'$(RPATH)')
+LINK_FLAGS = $(CK_LDFLAGS) $(LDFLAGS) $(if $(STATIC),$(STATIC_LDFLAGS),$(call rpath_flags,$(RPATH)))
 
 # bin/ck-NAME.c, and its parts in bin/NAME/. libck comes first, so that what it exports is not linked in again.
 .SECONDEXPANSION:
 $(PROGRAMS:%=$(BUILD)/bin/%): $(BUILD)/bin/ck-%: $$(call objects,bin/ck-$$*.c $$(call sources_in,bin/$$*)) $(LLAMA) $(LINK_LIBCK) $(SUPPORT)
 	@mkdir -p $(@D)
-	$(brief)$(CC) $(LINK_FLAGS) -o $@ $(filter %.o,$^) $(LLAMA) -Wl,--no-as-needed $(LINK_LIBCK) -Wl,--as-needed \
+	$(brief)$(CC) $(LINK_FLAGS) -o $@ $(filter %.o,$^) $(LLAMA) $(call always_linked,$(LINK_LIBCK)) \
 		$(SUPPORT) $(LINK_LIBCK) $(CK_LIBS)
 
 # ck is told the programs' names, since a ck-* in /usr/bin may be another package's. The folder stands for that list.

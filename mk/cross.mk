@@ -18,3 +18,24 @@ $(EMULATED_TESTS): $(BUILD)/emulated/%: $(BUILD)/obj/tests/unit/%.o \
 	@mkdir -p $(@D)
 	$(brief)$(CC) -static $(CK_LDFLAGS) -o $@.elf $^ -lm
 	printf '#!/bin/sh\nexec %s "$$0.elf"\n' '$(CROSS_RUN)' > $@ && chmod +x $@
+
+# `make test-cross` compiles and links every program for other systems with zig, and runs those for musl.
+CROSS_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ck/cross/python
+CROSS_BUILDS := $(addprefix cross-,aarch64-macos x86_64-macos x86_64-linux-musl)
+
+.PHONY: test-cross cross-tools $(CROSS_BUILDS) test-portable
+
+cross-tools:
+	@test -x $(CROSS_TOOLS)/bin/pip || python3 -m venv $(CROSS_TOOLS)
+	@$(CROSS_TOOLS)/bin/pip install --quiet --no-compile --requirement tests/cross/requirements.txt
+
+$(CROSS_BUILDS): cross-%: cross-tools
+	+@tests/cross/build $(CROSS_TOOLS) $(BUILD)/cross/$* $* all
+
+test-cross: all $(CROSS_BUILDS)
+	@$(TEST_ENV) tests/run tests/cross/cross.bats
+
+# `make test-portable` runs the tests that lean on the system, with the calls that only Linux has turned off.
+SYSTEM_TESTS := api round_trip cli convert dump failure hdf5 jobs output remote rename stream terminal
+test-portable:
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/portable PORTABLE=1 ONLY='$(or $(ONLY),$(SYSTEM_TESTS))' test

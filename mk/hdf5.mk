@@ -2,7 +2,7 @@
 # It links libhdf5 dynamically, in a static build too.
 PKG_CONFIG ?= pkg-config
 ifeq ($(origin HDF5),undefined)
-HDF5 := $(if $(and $(filter $(MACHINE),$(shell uname -m)),$(shell $(PKG_CONFIG) --modversion hdf5 2>/dev/null)),yes,no)
+HDF5 := $(if $(and $(NATIVE),$(shell $(PKG_CONFIG) --modversion hdf5 2>/dev/null)),yes,no)
 endif
 
 ifeq ($(HDF5),yes)

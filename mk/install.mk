@@ -16,7 +16,7 @@ helperdir = $(if $(STATIC),$(bindir)/../lib,$(libdir))/ck
 
 # The programs find the library by a relative path, so that an installed tree can be moved.
 ifneq ($(bindir) $(libdir),$(PREFIX)/bin $(PREFIX)/lib)
-RPATH := $$ORIGIN/../lib:$$ORIGIN/$(shell realpath -ms --relative-to='$(bindir)' '$(libdir)')/ck
+RPATH := $$ORIGIN/../lib:$$ORIGIN/$(shell awk -f mk/relative-path.awk '$(bindir)' '$(libdir)')/ck
 endif
 
 # They are linked again when the way to find it changes.
@@ -57,7 +57,7 @@ PC_FILE = $(DESTDIR)$(libdir)/pkgconfig/cktensor.pc
 install: all
 	$(if $(filter /%,$(firstword $(PREFIX)/)),,$(error PREFIX must start with /, and is $(PREFIX)))
 	$(call each_installed,copy)
-	ln -sf $(notdir $(LIBCK)) '$(DESTDIR)$(libdir)/ck/libcktensor.so'
+	ln -sf $(notdir $(LIBCK)) '$(DESTDIR)$(libdir)/ck/libcktensor.$(SHARED_SUFFIX)'
 	$(INSTALL) -d '$(DESTDIR)$(libdir)/pkgconfig'
 	sed -e 's|@prefix@|$(call pc_path,$(PREFIX))|' -e 's|@libdir@|$(call pc_path,$(libdir))|' \
 		-e 's|@includedir@|$(call pc_path,$(includedir))|' -e 's|@version@|$(VERSION)|' \
@@ -65,6 +65,6 @@ install: all
 
 uninstall:
 	$(call each_installed,remove)
-	rm -f '$(DESTDIR)$(libdir)/ck/libcktensor.so' '$(PC_FILE)'
+	rm -f '$(DESTDIR)$(libdir)/ck/libcktensor.$(SHARED_SUFFIX)' '$(PC_FILE)'
 	rmdir '$(DESTDIR)$(libdir)/ck' '$(DESTDIR)$(helperdir)' '$(DESTDIR)$(includedir)/ck/experimental' \
 		'$(DESTDIR)$(includedir)/ck' '$(DESTDIR)$(docdir)/docs/formats' '$(DESTDIR)$(docdir)/docs' '$(DESTDIR)$(docdir)' 2>/dev/null || true

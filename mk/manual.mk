@@ -4,7 +4,7 @@ SHARE := $(BUILD)/share
 DESCRIPTIONS := $(PROGRAMS:%=$(BUILD)/obj/describe/%)
 
 # A program for another kind of machine cannot be asked.
-ifeq ($(MACHINE),$(shell uname -m))
+ifneq ($(NATIVE),)
 MAN1 := $(PROGRAMS:%=$(SHARE)/man/man1/%.1)
 MAN5 := $(SHARE)/man/man5/ck-stream.5
 MAN7 := $(SHARE)/man/man7/ck.7
@@ -18,7 +18,9 @@ all: $(MAN1) $(MAN5) $(MAN7) $(BASH_COMPLETIONS) $(ZSH_COMPLETIONS) $(FISH_COMPL
 # The time of the last commit, which the Makefile of a release tarball has too.
 SOURCE_DATE_EPOCH ?= $(or $(if $(wildcard .git),$(shell git log -1 --format=%ct)),$(shell date -r Makefile +%s))
 RUN_AWK = $(AWK) $(addprefix -f ,$(filter %.awk,$^))
-RUN_ROFF = $(RUN_AWK) -v version=$(VERSION) -v date=$(shell date -u -d @$(SOURCE_DATE_EPOCH) +%F)
+# GNU's date, or else BSD's.
+DATE = $(shell date -u -d @$(SOURCE_DATE_EPOCH) +%F 2>/dev/null || date -u -r $(SOURCE_DATE_EPOCH) +%F)
+RUN_ROFF = $(RUN_AWK) -v version=$(VERSION) -v date=$(DATE)
 DESCRIBED := packaging/text.awk packaging/describe.awk
 MARKDOWN := packaging/text.awk man/roff.awk man/markdown.awk
 

@@ -2,7 +2,7 @@
 # It links libcurl dynamically, in a static build too.
 PKG_CONFIG ?= pkg-config
 ifeq ($(origin CURL),undefined)
-CURL := $(if $(and $(filter $(MACHINE),$(shell uname -m)),$(shell $(PKG_CONFIG) --atleast-version=7.85 libcurl 2>/dev/null && echo 1)),yes,no)
+CURL := $(if $(and $(NATIVE),$(shell $(PKG_CONFIG) --atleast-version=7.85 libcurl 2>/dev/null && echo 1)),yes,no)
 endif
 
 ifeq ($(CURL),yes)

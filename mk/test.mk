@@ -2,7 +2,7 @@
 PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ck/peers
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(sort $(wildcard tests/unit/*.c)))
 BATS_TESTS := $(sort $(wildcard tests/bats/*.bats))
-TEST_ENV = CK_BUILD=$(abspath $(BUILD)) CK_PEERS=$(PEERS) CK_CC='$(CC)' CK_SANITIZE=$(SANITIZE)
+TEST_ENV = CK_BUILD=$(abspath $(BUILD)) CK_PEERS=$(PEERS) CK_CC='$(CC)' CK_SANITIZE=$(SANITIZE) CK_PORTABLE=$(PORTABLE)
 PEER_PYTHON = $(TEST_ENV) PYTHONPATH=tests/peers:tests/bench PYTHONDONTWRITEBYTECODE=1 $(PEERS)/python/bin/python
 
 .PHONY: test test-peers peers bench bench-quality
@@ -29,11 +29,13 @@ $(BUILD)/obj/visible/%.o: %.c
 		-c -o $@ $<
 $(INTERNALS): $(call objects,$(addprefix visible/,$(call sources_in,lib/base lib/tensor lib/kernel)))
 	@mkdir -p $(@D)
-	$(brief)$(CC) -shared -Wl,-Bsymbolic $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ -lm
+	$(brief)$(CC) $(call shared_flags,$(@F)) $(CK_LDFLAGS) $(LDFLAGS) -o $@ $^ -lm
 
 # ONLY=WORD picks the test files, peer checks or benchmarks with that in their name.
-test: all $(if $(ONLY),$(foreach t,$(UNIT_TESTS),$(if $(findstring $(ONLY),$(notdir $t)),$t)),$(UNIT_TESTS))
-	@$(TEST_ENV) tests/run $(foreach t,$(UNIT_TESTS) $(BATS_TESTS),$(if $(or $(if $(ONLY),,all),$(findstring $(ONLY),$(notdir $t))),$t))
+# `make test` takes several words.
+chosen = $(if $(ONLY),$(foreach t,$1,$(if $(strip $(foreach w,$(ONLY),$(findstring $w,$(notdir $t)))),$t)),$1)
+test: all $(call chosen,$(UNIT_TESTS))
+	@$(TEST_ENV) tests/run $(call chosen,$(UNIT_TESTS) $(BATS_TESTS))
 
 peers:
 	@tests/peers/setup.sh $(PEERS)
