@@ -57,7 +57,8 @@ static int take_operands(char **operands, int count, ck_error *err)
 	return count;
 }
 
-/* Planning frees large tables that nothing reuses, whereas writing takes the same buffers again and again. */
+/* Planning frees large tables that nothing reuses, so those go back to the system; writing takes the same buffers again
+ * and again, so those stay. */
 static int convert(ck_model *model, ck_error *err)
 {
 	ck_give_back_blocks_from(256 << 10);

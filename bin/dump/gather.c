@@ -1,4 +1,5 @@
-/* A tensor's format depends on all the values shown, so those are set aside as they go by, and printed at its end. */
+/* How a tensor's values are formatted depends on all those shown, so they are saved as they stream by, and printed once
+ * the tensor ends. */
 #include <stdlib.h>
 #include <unistd.h>
 

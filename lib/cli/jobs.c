@@ -15,7 +15,7 @@
 
 enum { MAX_SLOTS = 1024, HELD = 0x100 };
 
-#define YIELD_SECONDS 0.05 /* so that the jobs that make is about to start get their slots first */
+#define YIELD_SECONDS 0.05 /* lets the jobs that make is about to start take their tokens first */
 #define RETRY_SECONDS 0.005
 
 static enum { ALONE, JOBSERVER, WITHHELD, UNLIMITED } mode;
@@ -131,7 +131,7 @@ static bool acquire(void *context)
 	if (cli_seconds() < next_try)
 		return false;
 	bool taken = take_slot();
-	/* Counted after taking, so that two stages cannot both get the last CPU. */
+	/* Counts busy threads after taking the lock, so that two stages cannot both get the last CPU. */
 	if (taken && mode == UNLIMITED && count_busy() > ck_cpu_count()) {
 		release(context);
 		taken = false;

@@ -131,7 +131,7 @@ static int check_usage(const cli_program *program, char **operands, int count, c
 static int flush_text(FILE *out, const char *name, ck_error *err)
 {
 	errno = EIO;
-	if (ferror(out)) /* stdio keeps no reason for an earlier failure, so it is met once more */
+	if (ferror(out)) /* stdio keeps no errno for an earlier failure, so provoke it again */
 		fputc('\n', out);
 	bool failed = fflush(out) != 0 || ferror(out);
 	int copy = failed ? -1 : dup(fileno(out)); /* a network file system reports a full disk only on close */

@@ -1,5 +1,9 @@
-/* Every thread does the same: deliver the oldest piece if it is ready and nobody else is delivering, or else claim
- * and compute the next. So no thread is set aside for input or output, and a slow piece holds up only the ring. */
+/* Pieces in flight wait in a ring buffer, in output order. Every thread does the same: deliver the oldest piece to the
+ * consumer if it is ready and nobody else is delivering, or else claim and compute the next. So no thread is set aside
+ * for input or output, and the others stall behind a slow piece only once the ring is full.
+ *
+ * A *passed* piece is spliced from its file to the output, and never read. A *slot* is the right to use one CPU, which
+ * under make -j is a jobserver token. */
 #include "op/runner.h"
 
 #include <pthread.h>
@@ -93,7 +97,8 @@ static void hire(runner *run)
 	}
 }
 
-/* A thread waits without its slot, which the slowest stage of the pipeline needs. False if no work is left for it. */
+/* Waits for room in the ring. The thread gives up its CPU slot meanwhile, since the slowest stage of the pipeline needs
+ * it. False if no work is left. */
 static bool wait_for_room(runner *run)
 {
 	give_slot(run);

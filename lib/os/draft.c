@@ -145,7 +145,7 @@ static bool open_unnamed(ck_draft *draft)
 	return draft->fd >= 0;
 }
 
-/* So that no handler runs between a name's making and its recording. */
+/* Runs `step` with signals blocked, so that no handler runs between creating a temporary name and recording it. */
 static bool without_signals(bool (*step)(ck_draft *), ck_draft *draft)
 {
 	const sigset_t before = ck_hold_signals();

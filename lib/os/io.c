@@ -94,7 +94,7 @@ int ck_read_text_file(const char *path, size_t limit, ck_buffer *out, ck_error *
 	return ck_text_normalize(out, err) < 0 ? ck_context(err, "%s", path) : 0;
 }
 
-/* Not /tmp, which is often memory. */
+/* $TMPDIR, or /var/tmp: /tmp is often in RAM. */
 const char *ck_spool_folder(void)
 {
 	const char *folder = getenv("TMPDIR");

@@ -101,7 +101,8 @@ int ck_sink_fd(const ck_sink *sink)
 	return sink->fd;
 }
 
-/* The size is kept, so that a file cut short also looks it. Returns false only if there is no room. */
+/* Allocates disk space without changing the file's size, so that a file cut short looks it. False only if the disk is
+ * full. */
 static bool allocate(ck_sink *sink, uint64_t size)
 {
 	const uint64_t start = sink->reserved;
@@ -212,8 +213,8 @@ static void empty_relay(ck_sink *sink, uint64_t left)
 	}
 }
 
-/* Splicing to a file locks the pipe for the whole copy, and its writer spins meanwhile. A pipe of our own takes the
- * pages over at once. */
+/* Splices through a pipe of our own. Splicing straight to a file locks the input pipe for the whole copy, and its
+ * writer spins meanwhile; a pipe takes the pages over at once. */
 static uint64_t splice_by_relay(ck_sink *sink, int fd, uint64_t size)
 {
 	uint64_t done = 0;
@@ -240,7 +241,8 @@ static bool has_room(int fd, uint64_t size)
 	return fstatvfs(fd, &disk) == 0 && disk.f_frsize && size / disk.f_frsize < disk.f_bavail;
 }
 
-/* A draft takes all its space now. Any other file outlives a failure, so it takes a step at a time. */
+/* A temporary file (draft.h) is allocated in full now. Any other file outlives a failure, so it is allocated a step at
+ * a time. */
 int ck_sink_reserve(ck_sink *sink, uint64_t size, ck_error *err)
 {
 	struct stat status;

@@ -96,7 +96,7 @@ int ck_child_start(ck_child *child, const char *const *argv, int input, ck_error
 	return ck_fail_errno(err, "cannot run %s", argv[0]);
 }
 
-/* The status is 0 if the application has taken it, by ignoring SIGCHLD for one. */
+/* Waits for the child. The status is 0 if the application has reaped it already, as by ignoring SIGCHLD. */
 static int reap(ck_child *child)
 {
 	int status = 0;

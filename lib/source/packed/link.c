@@ -1,5 +1,7 @@
-/* Weights of a known naming are linked first. Then FP8, whose dtype NVFP4's scales have too. Last come integers that
- * no naming explains: they take the other tensors of their layer as members, so that none of those is cast. */
+/* Links each packed weight's codes to its members (tensor/group.h), in three rounds. First the weights whose names
+ * follow a known naming (tensor/namings.h). Then FP8 weights, which must come second since NVFP4's scales are FP8 too.
+ * Last, integers that no naming explains: they take the other tensors of their layer as members, so that none of those
+ * is cast. */
 #include "source/packed/link.h"
 
 #include "base/bytes.h"
@@ -29,14 +31,10 @@ int ck_claim(ck_linker *link, ck_group *group, ck_role role, const ck_tensor *me
 
 int ck_note_problem(ck_linker *link, ck_group *group, ck_error *err, const char *format, ...)
 {
-	ck_buffer text = { 0 };
 	va_list args;
 	va_start(args, format);
-	ck_put_vformat(&text, format, args);
+	group->problem = ck_vprint(&link->scope->arena, err, format, args);
 	va_end(args);
-	const char *whole = ck_buffer_text(&text);
-	group->problem = ck_copy(&link->scope->arena, whole, strlen(whole), err);
-	ck_buffer_free(&text);
 	return group->problem ? 0 : -1;
 }
 
@@ -79,8 +77,8 @@ static int link_named(ck_linker *link, ck_tensor *codes, ck_error *err)
 	weight.group = ck_group_new(&link->scope->arena, codes, CK_SCHEME_UNSTATED, err);
 	if (!weight.group || ck_look_beside(link, err) < 0)
 		return -1;
-	/* A stream links all that it can decode. Whatever else has such names has been edited, or is from the first
-	 * release. */
+	/* A stream already carries the link of every weight that ck can decode. An unlinked tensor with such a name has
+	 * been edited, or was written by the first release. */
 	if (strcmp(link->file->format->name, "stream") != 0 && ck_describe_scheme(link, &weight, err) < 0)
 		return -1;
 	for (ck_role role = 0; role < CK_ROLES; role++)
@@ -156,7 +154,7 @@ static size_t parent_length(const char *name, size_t length)
 	return dot ? (size_t)(dot - name) : 0;
 }
 
-/* A weight that cannot be decoded, or what may turn out to be one. */
+/* Whether these codes claim the other tensors of their layer: they cannot be decoded, or may turn out to be codes. */
 static bool takes_its_layer(const ck_tensor *codes)
 {
 	const ck_group *group = codes->group;
