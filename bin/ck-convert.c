@@ -51,6 +51,11 @@ static int take_type(const char *word, ck_error *err)
 	return 0;
 }
 
+static const char *type_choice(size_t index)
+{
+	return recipe_at(index) ? recipe_at(index)->name : NULL;
+}
+
 static int take_output(const char *path, ck_error *err)
 {
 	struct stat status;
@@ -281,6 +286,10 @@ static int print_job(FILE *out, ck_error *err)
 		cli_relay(ck_buffer_text(&text));
 	const int status = ck_buffer_check(&text, err);
 	ck_buffer_free(&text);
+	if (model.kind == SOURCE_OTHER && strcmp(packer, "gguf") == 0)
+		cli_note(
+			"%s: tensors keep their names; for a model that llama.cpp runs, give a folder with config.json",
+			source_path);
 	if (size)
 		cli_note(
 			"--size reads the source to plan and again to convert, so parts of it, or all, are read twice");
@@ -370,6 +379,7 @@ static const cli_program program = {
 		   "ck-convert model.pt bf16 -o model.safetensors",
 	.options = options,
 	.traits = CLI_COMPUTES | CLI_OWN_INPUTS | CLI_DRIVES,
+	.choice = type_choice,
 	.take_operands = take_operands,
 	.report = convert,
 };

@@ -6,7 +6,8 @@ END {
 		if (argument[i] != "")
 			printf "\t--%s%s) echo %s ;;\n", long[i], (letter[i] == "" ? "" : " | -" letter[i]), offer[i]
 	words["first"] = field["first"]
-	for (i = split("first options choices dtypes types", lists, " "); i; i--)
+	words["later"] = field["later"]
+	for (i = split("first later options choices dtypes types", lists, " "); i; i--)
 		printf "\t%s) echo '%s' ;;\n", lists[i], words[lists[i]]
 	printf "\tesac\n}\n\n%s() {\n\t_ck_complete %s_describe \"$2\"\n}\n\n", id, id
 	printf "complete -F %s %s\n", id, field["name"]

@@ -51,7 +51,7 @@ _ck_scan() {
 			((i == current)) && offer=options
 			option=$text takes=$("$describe" "$text")
 		elif ((i == current)); then
-			((before)) || offer=$("$describe" first)
+			if ((before)); then offer=$("$describe" later); else offer=$("$describe" first); fi
 		else
 			before=1
 			[[ ${words[i]} == \~/* ]] && text=$HOME${text:1}

@@ -17,6 +17,8 @@ END {
 	print ""
 	if (field["first"] == "choices")
 		print start " -n " quoted("__ck_at_first_operand " valued) " -fa " quoted(words["choices"])
+	if (field["later"] == "choices")
+		print start " -n " quoted("not __ck_at_first_operand " valued) " -fa " quoted(words["choices"])
 	for (i = 1; i <= options; i++)
 		print start " -l " long[i] (letter[i] == "" ? "" : " -s " letter[i]) \
 			(argument[i] == "" ? "" : values(offer[i])) " -d " quoted(help[i])

@@ -21,6 +21,8 @@ END {
 	}
 	if (field["first"] == "choices")
 		spec("1:type:(" words["choices"] ")")
-	spec("*:file:_files")
+	if (field["later"] == "choices")
+		spec("1:file:_files")
+	spec(field["later"] == "choices" ? "*:type:(" words["choices"] ")" : "*:file:_files")
 	print ")\n"
 }

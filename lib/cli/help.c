@@ -94,6 +94,7 @@ void cli_describe(const cli_program *program)
 	printf("first\t%s\n",
 	       words[program->choice && program->take_operands && !(program->traits & CLI_OWN_INPUTS) ? CLI_CHOICES
 	                                                                                              : CLI_FILES]);
+	printf("later\t%s\n", words[program->choice && program->traits & CLI_DRIVES ? CLI_CHOICES : CLI_FILES]);
 	printf("failure\t%d\n", program->traits & CLI_LIKE_DIFF ? 2 : 1);
 	print_lines(program->description, "description\t", false);
 	print_lines(program->example, "example\t", false);

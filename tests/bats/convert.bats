@@ -4,6 +4,7 @@ load helpers
 load builds
 
 LORA=$FIXTURES/lora/llama
+export CK_UNNAMED_FILES=0 # so that unfinished output would show
 
 setup() {
 	cd "$BATS_TEST_TMPDIR" || return
@@ -72,7 +73,8 @@ vision_model() {
 	done
 	ck-convert --key model - -o a.safetensors <"$FIXTURES/core/model.pt"
 	ck-pack-safetensors --key model "$FIXTURES/core/model.pt" | cmp - a.safetensors
-	ck-convert "$FIXTURES/core/model.pt" q8_0 f16
+	ck-convert "$FIXTURES/core/model.pt" q8_0 f16 2>log
+	grep -q 'give a folder with config.json' log
 	equal "$(digest model-Q8_0.gguf)" "$(cat "$FIXTURES/core/q8_0.sha256")"
 }
 
@@ -167,7 +169,6 @@ vision_model() {
 }
 
 @test "a failure in any stage gives one message, and leaves nothing" {
-	export CK_UNNAMED_FILES=0
 	large_model large.safetensors 2
 	limited() (ulimit -f "$1" && exec ck-convert -q -o out "${@:2}")
 	fails '^ck-pack-gguf: out/large-.*too large' limited 1000 large.safetensors f32 f16 bf16
@@ -181,7 +182,6 @@ vision_model() {
 
 # stall: starts a conversion, $job, whose input stops halfway until descriptor 5 is closed.
 stall() {
-	export CK_UNNAMED_FILES=0
 	[ -e fifo ] || { mkfifo fifo && large_model large.safetensors 2; }
 	ck-convert -q fifo f16 -o out/a.gguf 2>log 3>&- &
 	job=$!
@@ -216,7 +216,44 @@ stall() {
 	screen=$(TERM=xterm script -qec "ck-extract -q large.safetensors | { head -c 6000000 && sleep 0.8 && cat; } |
 		ck-convert - f16 -o a.gguf" /dev/null </dev/null)
 	[[ $screen == *$'\r\e[K' ]]
-	lines=$(tail -n +2 <<<"${screen//$'\r\e[K'/$'\n'}")
-	[ -n "$lines" ]
-	equal "$(grep -vxE 'ck-convert: [0-9.]+ [kM]B of 12.6 MB, .*/s, [0-9]+:[0-9]{2} left|' <<<"$lines")" ""
+	drawn=$(tail -n +2 <<<"${screen//$'\r\e[K'/$'\n'}")
+	[ -n "$drawn" ]
+	equal "$(grep -vxE 'ck-convert: [0-9.]+ [kM]B of 12.6 MB, .*/s, [0-9]+:[0-9]{2} left|' <<<"$drawn")" ""
+}
+
+teardown() {
+	[ -z "${hub:-}" ] || { kill "$hub" && wait "$hub"; } || true
+}
+
+@test "several types share one read of a hub's model, at one commit" {
+	[ -x "$CK_BUILD/lib/ck-read-url" ] || skip "this build lacks libcurl"
+	needs python3
+	unset "${!HF_@}" "${!HUGGING@}" TRANSFORMERS_OFFLINE
+	mkdir -p root/org
+	wide_experts root/org/Wide
+	ck-hf root/org/Wide | ck-pack-gguf -o root/org/Wide/Whole-BF16.gguf
+	mkfifo address
+	python3 -S "$ROOT/tests/tools/hub.py" root --log log >address 3>&- &
+	hub=$!
+	read -r HF_ENDPOINT <address
+	export HF_ENDPOINT HF_HOME=$PWD/home no_proxy=127.0.0.1
+	size=$(wc -c <root/org/Wide/model.safetensors)
+	for source in Wide Wide/Whole-BF16.gguf; do
+		: >log
+		TMPDIR=/absent ck-convert "hf://org/$source" q4_k_m q8_0 q5_0 -o out
+		moved=$(awk '{ sum += $NF } END { print sum }' log)
+		((moved >= size * 9 / 10 && moved <= size * 105 / 100)) || equal "$moved" "$size"
+		ck-convert "root/org/$source" q4_k_m
+	done
+	cmp {.,out}/Wide-Q4_K_M.gguf
+	cmp {.,out}/Whole-Q4_K_M.gguf
+
+	commit=c0ffee0000000000000000000000000000000000
+	pins() { equal "$(ck-convert -n "$1" f16 | awk '{ print ($1 == "ck-hf" ? $2 : $3), $NF }')" "$2-F16.gguf"; }
+	pins hf://org/Wide "hf://org/Wide@$commit Wide"
+	pins hf://org/Wide@refs/pr/1/Whole-BF16.gguf "hf://org/Wide@$commit/Whole-BF16.gguf Whole"
+	pins "$HF_ENDPOINT/org/Wide/tree/main" "$HF_ENDPOINT/org/Wide/tree/$commit Wide"
+	pins "$HF_ENDPOINT/org/Wide/blob/v1/Whole-BF16.gguf" "$HF_ENDPOINT/org/Wide/blob/$commit/Whole-BF16.gguf Whole"
+	pins "$HF_ENDPOINT/files/org/Wide/" "$HF_ENDPOINT/files/org/Wide/ Wide"
+	fails '^ck-convert: hf://org/absent: ' ck-convert hf://org/absent f16
 }

@@ -73,6 +73,7 @@ try_shell() {
 	completes 'ck help conv|' '<help><convert>'
 	completes 'ck  cast -j 2 mxfp4_m|' '<cast><-j><2><mxfp4_moe>'
 	completes 'ck convert my|' '<convert><my model.st>'
+	completes 'ck convert other.pt f16 mxfp4_m|' '<convert><other.pt><f16><mxfp4_moe>'
 	completes 'ck select my\ model.st --only=bl|' '<select><my model.st><--only=blk.0.weight>'
 	completes 'ck-cast --imat|' '<--imatrix>'
 	completes 'ck-cast -j 2 mxfp4_m|' '<-j><2><mxfp4_moe>'
