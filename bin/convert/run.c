@@ -1,6 +1,5 @@
 /* Runs a pipeline. Each stage's standard error comes here, so that the job has one progress line and one failure. */
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -14,6 +13,8 @@
 #include "base/text.h"
 #include "os/draft.h"
 #include "os/io.h"
+#include "os/limits.h"
+#include "os/system.h"
 #include "pipeline.h"
 
 /* Stages clean up on this as on SIGTERM, and their status then tells them from one that somebody else has killed. */
@@ -55,7 +56,7 @@ static void close_end(int *fd)
 static int open_pipe(int *from, int *to, ck_error *err)
 {
 	int ends[2];
-	if (pipe2(ends, O_CLOEXEC) < 0)
+	if (ck_open_pipe(ends) < 0)
 		return ck_fail_errno(err, "cannot make a pipe");
 	*from = ends[0];
 	*to = ends[1];
@@ -109,7 +110,7 @@ static int connect_readers(const stage *from, int *output, ck_error *err)
 			return -1;
 	if (open_pipe(&self->tee_from, output, err) < 0)
 		return -1;
-	errno = pthread_create(&self->tee, NULL, tee_output, (void *)from);
+	errno = ck_start_thread(&self->tee, tee_output, (void *)from);
 	self->has_tee = errno == 0;
 	return self->has_tee ? 0 : ck_fail_errno(err, "cannot start a thread");
 }
@@ -134,7 +135,7 @@ static int spawn(const stage *what, const int standard[3], ck_error *err)
 		error = standard[fd] < 0 ? 0 : posix_spawn_file_actions_adddup2(&actions, standard[fd], fd);
 	if (!error)
 		error = posix_spawnp(&pid, cli_find_program(what->argv[0], path), &actions, &settings,
-		                     (char *const *)what->argv, environ);
+		                     (char *const *)what->argv, ck_environment());
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&settings);
 	process_of(what)->pid = error ? 0 : pid;
