@@ -31,7 +31,7 @@ const stage *next_reader(const pipeline *line, const stage *from, const stage *p
 /* For bash or zsh, with a line break between pipelines that share no stage. */
 void put_pipeline(ck_buffer *out, const pipeline *line);
 
-/* run.c: returns 0; or the exit status of a stage that failed, with its message in `failure`; or -1. The last stage
+/* run.c: returns 0; or 1, with a stage's message in `failure`, which must be empty; or -1. The last stage
  * writes to `output`, if that is not -1. If this process is told to end, it stops the stages first. */
 int run_pipeline(const pipeline *line, int output, ck_buffer *failure, ck_error *err) CK_MUST_USE;
 

@@ -27,7 +27,6 @@ typedef struct process {
 	int status;
 	int messages;    /* its standard error; -1 after the end */
 	ck_buffer heard; /* what is not yet a whole line */
-	ck_buffer failure;
 	uint64_t done, total;
 	/* A stage with several readers is copied to them by a thread, from its `tee_from` to the `tee_to` of each. */
 	int input, tee_from, tee_to;
@@ -39,7 +38,8 @@ static const int endings[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGUSR
 static const pipeline *running;
 static process processes[MOST_STAGES];
 static volatile sig_atomic_t ended_by;
-static ck_buffer notes; /* those relayed so far, as several stages may have the same to say */
+static ck_buffer *first_failure; /* later ones may only follow from stopping the stages */
+static ck_buffer notes;          /* those relayed so far, as several stages may have the same to say */
 
 static process *process_of(const stage *of)
 {
@@ -63,9 +63,10 @@ static int open_pipe(int *from, int *to, ck_error *err)
 	return 0;
 }
 
+/* Readers first, so that none lives to complain of a stream cut short. */
 static void stop_all(void)
 {
-	for (size_t i = 0; i < MOST_STAGES; i++)
+	for (size_t i = MOST_STAGES; i--;)
 		if (processes[i].pid)
 			kill(processes[i].pid, STOP_SIGNAL);
 }
@@ -177,7 +178,8 @@ static void take_line(const stage *from, const char *line)
 	if (ck_starts_with(line, CLI_PROGRESS_TAG)) {
 		take_progress(from, line + strlen(CLI_PROGRESS_TAG));
 	} else if (ck_starts_with(line, CLI_FAILURE_TAG)) {
-		ck_put_text(&process_of(from)->failure, line + strlen(CLI_FAILURE_TAG));
+		if (!first_failure->size)
+			ck_put_text(first_failure, line + strlen(CLI_FAILURE_TAG));
 	} else if (!strstr(ck_buffer_text(&notes), line)) {
 		ck_put_format(&notes, "%s\n", line);
 		cli_relay(line);
@@ -232,28 +234,28 @@ static void listen_to_all(void)
 	}
 }
 
+enum { BLAMELESS, STOPPED, FAILED, KILLED };
+
 /* How likely it is that this stage's end caused the others'. Those after a stage that is killed complain of a stream
  * cut short, and those before it get SIGPIPE. */
 static int blame(const process *self)
 {
 	const int signal_number = WIFSIGNALED(self->status) ? WTERMSIG(self->status) : 0;
 	if (signal_number && signal_number != STOP_SIGNAL && signal_number != SIGPIPE)
-		return 4;
-	return self->failure.size ? 3 : !self->status ? 0 : signal_number ? 1 : 2;
+		return KILLED;
+	return !self->status ? BLAMELESS : signal_number ? STOPPED : FAILED;
 }
 
-static int judge(ck_buffer *failure, ck_error *err)
+static int judge(ck_error *err)
 {
 	process *worst = processes;
 	for (size_t i = 0; i < running->count; i++)
 		worst = blame(&processes[i]) > blame(worst) ? &processes[i] : worst;
 	const char *name = running->stages[worst - processes].argv[0];
-	if (!blame(worst))
+	if (blame(worst) == BLAMELESS)
 		return 0;
-	if (blame(worst) == 3) {
-		ck_put(failure, worst->failure.data, worst->failure.size);
-		return WIFEXITED(worst->status) && WEXITSTATUS(worst->status) == 2 ? 2 : 1;
-	}
+	if (blame(worst) != KILLED && first_failure->size)
+		return 1;
 	if (WIFSIGNALED(worst->status))
 		return ck_fail(err, "%s was ended by a signal (%s)", name, strsignal(WTERMSIG(worst->status)));
 	return ck_fail(err, "%s failed, with status %d", name, WEXITSTATUS(worst->status));
@@ -287,7 +289,6 @@ static void clean_up(bool failed)
 		if (failed && running->stages[i].creates && self->done == self->total && self->total)
 			unlink(running->stages[i].creates);
 		ck_buffer_free(&self->heard);
-		ck_buffer_free(&self->failure);
 	}
 	ck_buffer_free(&notes);
 	cli_show_progress(0, 0);
@@ -299,6 +300,7 @@ int run_pipeline(const pipeline *line, int output, ck_buffer *failure, ck_error 
 	if (setenv(CLI_TAGS_VARIABLE, "1", 1) < 0)
 		return ck_fail_memory(err);
 	running = line;
+	first_failure = failure;
 	signal(SIGCHLD, SIG_DFL); /* if it were ignored, no status could be had */
 	for (size_t i = 0; i < CK_COUNT(endings); i++) {
 		sigaction(endings[i], NULL, &before[i]);
@@ -308,7 +310,7 @@ int run_pipeline(const pipeline *line, int output, ck_buffer *failure, ck_error 
 	int status = start_all(output, err);
 	listen_to_all();
 	if (status == 0)
-		status = judge(failure, err);
+		status = judge(err);
 	clean_up(status != 0);
 	for (size_t i = 0; i < CK_COUNT(endings); i++)
 		sigaction(endings[i], &before[i], NULL);

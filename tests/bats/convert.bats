@@ -163,7 +163,7 @@ vision_model() {
 	exits 2 'quantized TYPE' ck-convert Tiny-1.5B --imatrix absent f16
 	exits 2 'is a GGUF file already' ck-convert "$FIXTURES/cast/model.gguf"
 	exits 2 '-o FILE is needed' ck-convert - f16 </dev/null
-	exits 2 'iq1_s needs --imatrix' ck-convert -q Tiny-1.5B iq1_s
+	fails 'iq1_s needs --imatrix' ck-convert -q Tiny-1.5B iq1_s
 	fails '^ck-convert: absent: No such' ck-convert absent f16
 	fails '^ck-convert: absent/: No such' ck-convert -q Tiny-1.5B -o absent/
 }
@@ -174,6 +174,7 @@ vision_model() {
 	fails '^ck-pack-gguf: out/large-.*too large' limited 1000 large.safetensors f32 f16 bf16
 	fails '^ck-pack-gguf: out/large-F32.*too large' limited 12000 large.safetensors q8_0 f32
 	fails '^ck-cast: absent' ck-convert -q -o out --imatrix absent Tiny-1.5B f16 q4_0 q5_0
+	fails '^ck-cast: absent' ck-convert -q -o out --imatrix absent large.safetensors f32 f16 q4_0
 	truncate -s -9 Tiny-1.5B/model-00002-*
 	fails '^ck-hf: .*truncated' ck-convert -q -o out Tiny-1.5B f16 q8_0
 	fails 'it is an adapter' ck-convert -q -o out "$LORA/adapter" f16
