@@ -79,13 +79,14 @@ one_message() {
 
 @test "the last stage killed or interrupted leaves no file" {
 	meanwhile() { kill "-$signal" "$(cat pid4)"; }
-	signal=KILL
-	equal "$(pipeline 12000000 -o out/model.gguf)" 137
-	untouched
 	signal=TERM
 	equal "$(CK_UNNAMED_FILES=0 pipeline 12000000 -o out/model.gguf)" 143
 	untouched
 	equal "$(cat messages)" ""
+	needs_linux "files without a name, which SIGKILL cannot leave behind"
+	signal=KILL
+	equal "$(pipeline 12000000 -o out/model.gguf)" 137
+	untouched
 }
 
 @test "a stream that lacks only its END" {

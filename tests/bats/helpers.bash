@@ -11,6 +11,11 @@ setup() {
 	cd "$BATS_TEST_TMPDIR" || return
 }
 
+# needs_linux WHAT: skips the rest of the test in a build with PORTABLE=1.
+needs_linux() {
+	[ -z "${CK_PORTABLE-}" ] || skip "only Linux has $1"
+}
+
 # equal GOT WANT
 equal() {
 	[ "$1" = "$2" ] && return

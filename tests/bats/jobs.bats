@@ -41,6 +41,7 @@ threads() {
 }
 
 @test "a stage takes the job slots that are free, and no more" {
+	needs_linux "a way to open the pipe of make 4.3 anew"
 	equal "$(threads -j2 cast)" 2
 	equal "$(threads -j2 busy1 cast)" 1
 	equal "$(threads -j2 busy1 cast FLAGS=-j3)" 3

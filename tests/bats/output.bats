@@ -72,6 +72,7 @@ contents() {
 }
 
 @test "a file that is mounted by itself is refused before any work" {
+	needs_linux statx
 	unshare --map-root-user --mount true 2>/dev/null || skip "cannot mount here"
 	touch out outside
 	fails 'out: is mounted by itself' unshare --map-root-user --mount sh -c 'mount --bind outside out && ck-pack-gguf in -o out'
@@ -98,6 +99,7 @@ contents() {
 		"${pack[@]}" changed && new=$(contents set)
 		"${pack[@]}" in && old=$(contents set) && mv set old
 		for fault in {/^rename,linkat}:{error=EIO,signal=INT,signal=KILL}:when={1,3}; do
+			[[ -z ${CK_PORTABLE-} || $fault != linkat* ]] || continue # that build only renames
 			rm -rf set && cp -r old set
 			traced -e "inject=$fault" env --default-signal=INT "${pack[@]}" changed 2>/dev/null || true
 			case $fault in

@@ -118,6 +118,7 @@ damaged() {
 }
 
 @test "the spool gives back the space of what has been used" {
+	needs_linux fallocate
 	mkdir spool
 	ck-extract "$LARGE" | (echo "$BASHPID" >pid && TMPDIR=$PWD/spool exec ck-shape -j1 --split '*.w*=*.w*.{a,b}@1') | {
 		head -c 22000000 >/dev/null # into the third matrix
