@@ -95,6 +95,9 @@ def test_every_architecture(tmp_path, recipe):
         assert (done.returncode, done.stderr) == (0, b""), architecture
         got = [line.split("\t")[1] for line in done.stdout.decode().splitlines()]
         want = llama_types(architecture, gguf.LlamaFileType[f"MOSTLY_{recipe.upper()}"].value, tensors)
+        if architecture == "clip":  # llama-quantize converts these, and llama.cpp then computes wrongly or aborts
+            unusable = (".dw.weight", "mm.input_projection.weight")
+            want = ["f32" if name.endswith(unusable) else kind for name, kind in zip(names, want, strict=True)]
         if got != want:
             differences[architecture] = [row for row in zip(names, got, want, strict=True) if row[1] != row[2]][:3]
     assert not differences

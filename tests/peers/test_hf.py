@@ -197,7 +197,7 @@ def test_multimodal_wrappers(class_name):
     model_type, settings = WRAPPERS[class_name]
     text = TYPES[model_type][1] | {"model_type": model_type}
     assert error(save(build(class_name, **copy.deepcopy(settings | {"text_config": text})))) < TOLERANCE
-    assert "(vision)" in remarks()
+    assert "(vision, which --mmproj converts)" in remarks()
 
 
 def test_a_window_that_llama_cpp_ignores_limits_the_context():

@@ -38,7 +38,7 @@ def test_real_checkpoint_to_q8_0(name, tmp_path):
 def test_the_specifications_dtypes_are_ggmls():
     lib = ggml()
     blocks = {
-        lib.ggml_type_name(n).decode().lower(): (n, lib.ggml_blck_size(n), lib.ggml_type_size(n)) for n in range(42)
+        lib.ggml_type_name(n).decode().lower(): (n, lib.ggml_blck_size(n), lib.ggml_type_size(n)) for n in range(43)
     }
     in_use = {name: row for name, row in blocks.items() if row[1]}
     assert {name: row for name, row in cks.DTYPES.items() if row[0] < 128} == in_use

@@ -41,7 +41,8 @@ static const name_list spared[] = {
 	/* Gemma 3n's small mixers. */
 	{ NULL, " altup laurel per_layer_model_proj " },
 	/* Convolution kernels. */
-	{ NULL, " ssm_conv1d shortconv.conv.weight conv2d_spatial.weight conv_dw ^a.conv1d. .dw.weight$ " },
+	{ NULL, " ssm_conv1d shortconv.conv.weight conv2d_spatial.weight conv_dw ^a.conv1d. " },
+	{ " clip ", " .dw.weight$ " }, /* VibeVoice needs these in f32, though llama-quantize has no such rule */
 	/* RWKV's small matrices. */
 	{ NULL, " time_mix_first.weight time_mix_w0.weight time_mix_w1.weight time_mix_w2.weight time_mix_v0.weight"
 	        " time_mix_v1.weight time_mix_v2.weight time_mix_a0.weight time_mix_a1.weight time_mix_a2.weight"
@@ -101,7 +102,8 @@ bool tensor_is_spared(ck_model *model, const char *architecture, const ck_tensor
 	if (ck_tensor_rows(tensor) <= 1)
 		return true;
 	/* llama.cpp transposes Gemma 3's, which blocks do not survive. Gemma 4 has the name too, but not the norm. */
-	if (strcmp(name, "mm.input_projection.weight") == 0 && ck_model_find(model, "mm.soft_emb_norm.weight"))
+	if (strcmp(architecture, "clip") == 0 && strcmp(name, "mm.input_projection.weight") == 0 &&
+	    ck_model_find(model, "mm.soft_emb_norm.weight"))
 		return true;
 	/* A model that is not llama.cpp's may call its weights anything. */
 	if (!ck_ends_with(name, "weight") && (ck_starts_with(name, "blk.") || architecture_is_known(architecture)))
