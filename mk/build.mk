@@ -10,7 +10,7 @@ $(addprefix $(BUILD)/obj/lib/format/,hdf5/chunked.o hdf5/filters.o onnx/values.o
 # Nor does speed count in what only describes work, or makes system calls.
 $(patsubst %,$(BUILD)/obj/lib/%.o,$(addprefix op/packed/,layout list repack transposed) tensor/group tensor/namings \
 	$(addprefix op/,figures fit fit_names measure model op part read shape storable write) \
-	$(addprefix os/,draft io limits pages sink spawn system) $(addprefix codec/,json pickle_literal zip_member zip_writer) \
+	$(addprefix os/,draft io limits pages path remote sink spawn system) $(addprefix codec/,json pickle_literal zip_member zip_writer) \
 	$(addprefix blob/,checked file forward provenance) tensor/meta tensor/value): OPTIMIZE := -Os
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wvla -Wundef -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 CK_CPPFLAGS := -Iinclude -Ilib -D_GNU_SOURCE $(if $(PORTABLE),-DCK_PORTABLE) -DCK_VERSION='"$(VERSION)"'
