@@ -142,7 +142,7 @@ one_message() {
 		one_message '^ck-pack-gguf: out/model.gguf: .*File too large'
 		untouched
 	done
-	fails 'out/model.gguf: .*File too large' bash -c 'ulimit -f 5000; ck-extract in | ck-extract -o out/model.gguf'
+	fails 'out/model.cks: .*File too large' bash -c 'ulimit -f 5000; ck-extract in | ck-extract -o out/model.cks'
 	untouched
 }
 

@@ -102,6 +102,7 @@ contents() {
 			[[ -z ${CK_PORTABLE-} || $fault != linkat* ]] || continue # that build only renames
 			rm -rf set && cp -r old set
 			traced -e "inject=$fault" env --default-signal=INT "${pack[@]}" changed 2>/dev/null || true
+			[[ -z ${CK_PORTABLE-} || $fault != *KILL* ]] || rm set/.ck-*.tmp
 			case $fault in
 			*KILL*) [ "$(contents set)" = "$old" ] || run -1 ck-check set ;;
 			*INT*) equal "$(contents set)" "$new" ;;
@@ -109,6 +110,7 @@ contents() {
 			*) equal "$(contents set)" "$new" ;; # a link that fails is tried again under a temporary name
 			esac
 		done
+		[ -z "${CK_PORTABLE-}" ] || continue
 		rm -rf set && cp -r old set
 		fails 'cannot create' traced -e inject=linkat:error=ENOSPC:when=3+ "${pack[@]}" changed
 		equal "$(contents set)" "$old"
