@@ -37,7 +37,9 @@ static int translate_brackets(const char **at, ck_buffer *out, ck_error *err)
 		} else if (isalnum((uint8_t)*next)) {
 			return refuse_form(next - 1, 2, err);
 		} else {
-			ck_put_format(out, strchr("-]^[", *next) ? "[.%c.]" : "%c", *next);
+			/* musl has no [.x.], which a dash does not need in the last place. */
+			const bool last_dash = *next == '-' && next[1] == ']';
+			ck_put_format(out, strchr("-]^[", *next) && !last_dash ? "[.%c.]" : "%c", *next);
 		}
 	}
 	ck_put(out, next, *next == ']');

@@ -42,7 +42,7 @@ magic() {
 }
 
 @test "musl: a deflated pickle is renamed, packed and printed" {
-	same "ck-extract '$FIXTURES/pytorch/deflated.pt' | ck-rename --sub '^(\w)=x.\1' | ck-pack-safetensors -o out.safetensors
+	same "ck-extract '$FIXTURES/pytorch/deflated.pt' | ck-rename --sub '^([\w\-])=x.\1' | ck-pack-safetensors -o out.safetensors
 		cat out.safetensors; ck-dump out.safetensors"
 }
 
