@@ -6,6 +6,7 @@
 #include "base/bytes.h"
 
 #ifdef __x86_64__
+#include <cpuid.h>
 #include <immintrin.h>
 #endif
 
@@ -75,7 +76,8 @@ static void prepare(void)
 	prepare_one(&crcs[CK_CRC32], 0xedb88320);
 	prepare_one(&crcs[CK_CRC32C], 0x82f63b78);
 #ifdef __x86_64__
-	has_carryless_multiply = __builtin_cpu_supports("pclmul");
+	unsigned eax, ebx, ecx, edx;
+	has_carryless_multiply = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_PCLMUL);
 #endif
 }
 

@@ -19,17 +19,31 @@ const char *ck_isa_name(ck_isa isa)
 	return names[isa];
 }
 
+#ifdef __x86_64__
+static bool has_all(unsigned bits, unsigned wanted)
+{
+	return (bits & wanted) == wanted;
+}
+
+/* Not __builtin_cpu_supports, which with zig's runtime denies AVX2 to a CPU that has it. */
+static bool x86_has(bool avx512)
+{
+	enum { YMM_STATE = 0x06, ZMM_STATE = 0xe6 }; /* in XCR0: the registers that the system saves */
+	const unsigned needed = bit_AVX2 | (avx512 ? bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL : 0U);
+	unsigned eax, ebx, ecx, edx;
+	if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx) || !has_all(ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C))
+		return false;
+	__asm__ volatile("xgetbv" : "=a"(eax), "=d"(edx) : "c"(0));
+	return has_all(eax, avx512 ? ZMM_STATE : YMM_STATE) && __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) &&
+	       has_all(ebx, needed);
+}
+#endif
+
 bool ck_isa_available(ck_isa isa)
 {
 #if defined __x86_64__
-	/* __builtin_cpu_supports also checks that the system saves the wide registers. */
-	unsigned eax, ebx, ecx, edx;
-	if (isa == CK_ISA_AVX512 && !(__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-	                              __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")))
-		return false;
 	if (isa == CK_ISA_AVX2 || isa == CK_ISA_AVX512)
-		return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-		       __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+		return x86_has(isa == CK_ISA_AVX512);
 #elif defined __aarch64__
 	if (isa == CK_ISA_NEON)
 		return true;

@@ -46,8 +46,14 @@ magic() {
 		cat out.safetensors; ck-dump out.safetensors"
 }
 
+@test "musl: the CPU's vector instructions are found" {
+	grep -qw avx2 /proc/cpuinfo || skip "this CPU lacks AVX2"
+	CK_ISA=avx2 same "ck-cast -q q8_0 '$FIXTURES/cast/model.gguf'"
+}
+
 @test "musl: threads have the stack that the codebook searches need" {
-	for type in iq1_s iq2_xs iq3_s; do
-		same "ck-cast -q -j4 --pure --imatrix '$FIXTURES/cast/imatrix.gguf' $type '$FIXTURES/cast/model.gguf'"
+	large_model large.safetensors 1
+	for type in iq2_s iq3_s; do
+		same "ck-cast -q -j4 --pure $type large.safetensors"
 	done
 }
