@@ -193,9 +193,11 @@ endif
 
 include $(wildcard .ck/*.d)
 
-# No pattern can take a name and a size apart. This comes last, as the prerequisites of later rules are expanded twice.
+# No pattern can take a name and a size apart, so these rules need .SECONDEXPANSION. That would also expand each later
+# rule's prerequisites twice, and run a $(shell) in a file's name. So they are made from GNUMAKEFLAGS, which make expands
+# once it has read every makefile.
 ifndef ck_whole
-.SECONDEXPANSION:
-$(ck_size_rules)
+ck_own_flags := $(GNUMAKEFLAGS)
+override GNUMAKEFLAGS = $(ck_own_flags) $(eval .SECONDEXPANSION:)$(strip $(ck_size_rules))
 endif
 .DEFAULT_GOAL := $(ck_default_goal)

@@ -170,8 +170,6 @@ static int check_output_name(const cli_program *program, const ck_model *model, 
 		lesser = "a dry run or a part";
 	if (lesser && cli_protect_models(model, cli_given.output, lesser, err) < 0)
 		return -1;
-	if (cli_writes_stream(program))
-		cli_check_stream_name(cli_given.output);
 	return 0;
 }
 
@@ -179,8 +177,13 @@ static int write_output(const cli_program *program, ck_model *model, ck_error *e
 {
 	if ((!to_standard_output() && check_output_name(program, model, err) < 0) || cli_write_deps(model, err) < 0)
 		return -1;
-	if (!to_standard_output())
-		return ck_model_save(model, program->format, cli_given.output, err);
+	if (!to_standard_output()) {
+		if (ck_model_save(model, program->format, cli_given.output, err) < 0)
+			return -1;
+		if (cli_writes_stream(program))
+			cli_check_stream_name(cli_given.output);
+		return 0;
+	}
 	output_begun = true;
 	if (ck_model_write(model, program->format, STDOUT_FILENO, err) < 0)
 		return -1;

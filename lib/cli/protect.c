@@ -37,10 +37,10 @@ void cli_check_stream_name(const char *path)
 {
 	const known_suffix *known = suffix_of(path);
 	if (known && known->packer)
-		cli_warn("%s: will hold a ck stream, which only ck reads; for that format, end with | ck-pack-%s -o %s",
+		cli_warn("%s: holds a ck stream, which only ck reads; for that format, end with | ck-pack-%s -o %s",
 		         path, known->packer, path);
 	else if (known)
-		cli_warn("%s: will hold a ck stream, which only ck reads; ck cannot write %s files", path,
+		cli_warn("%s: holds a ck stream, which only ck reads; ck cannot write %s files", path,
 		         known->suffix);
 }
 

@@ -54,7 +54,7 @@ contents() {
 }
 
 @test "a stream under another format's name gets a warning that names the packer" {
-	exits 0 'x.gguf: will hold a ck stream.* ck-pack-gguf -o x.gguf$' ck-cast -q f16 in -o x.gguf
+	exits 0 'x.gguf: holds a ck stream.* ck-pack-gguf -o x.gguf$' ck-cast -q f16 in -o x.gguf
 	exits 0 'ck-pack-pt' ck-extract in -o x.pth
 	exits 0 'cannot write .onnx' ck-extract in -o x.onnx
 	exits 0 '^$' ck-extract in -o x.cks

@@ -214,3 +214,10 @@ wide_model() {
 		equal "$(digest net.14.5K.gguf)" "$(packed plan.txt "${LOUD[@]}" "$DENSE" | digest)"
 	done
 }
+
+@test "ck.mk's rules for sizes leave a dollar in a later rule as text" {
+	touch "a\${shell touch ran}"
+	printf '%s\n' "include $ROOT/ck.mk" "all: a\$\${shell\\ touch\\ ran} ; @echo made" >Makefile
+	equal "$(make -s)" made
+	[ ! -e ran ]
+}
