@@ -118,7 +118,7 @@ static int list_changes(matcher *match, lora_adapter *lora, ck_model *model, ck_
 	if (ck_buffer_check(list, err) < 0 ||
 	    !(lora->changes = ck_alloc(&lora->arena, lora->count + 1, sizeof *lora->changes, err)))
 		return -1;
-	memcpy(lora->changes, list->data, list->size);
+	memcpy(lora->changes, ck_buffer_text(list), list->size);
 	return 0;
 }
 

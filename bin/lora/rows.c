@@ -48,7 +48,7 @@ static void scale_rows(void *context, uint64_t first, size_t count, float *value
 {
 	const magnitudes *wanted = context;
 	const size_t length = wanted->length;
-	for (size_t start = 0; start < count; start += length) {
+	for (size_t start = 0; length && start < count; start += length) {
 		double norm = norm_of(values + start, length);
 		float factor = norm == 0 ? 0 : (float)(wanted->values[(first + start) / length] / norm);
 		float *row = values + start;

@@ -40,8 +40,7 @@ void cli_check_stream_name(const char *path)
 		cli_warn("%s: holds a ck stream, which only ck reads; for that format, end with | ck-pack-%s -o %s",
 		         path, known->packer, path);
 	else if (known)
-		cli_warn("%s: holds a ck stream, which only ck reads; ck cannot write %s files", path,
-		         known->suffix);
+		cli_warn("%s: holds a ck stream, which only ck reads; ck cannot write %s files", path, known->suffix);
 }
 
 static bool is_file(const struct stat *file, const struct stat *other)

@@ -51,7 +51,7 @@ static const struct {
 };
 
 /* What PEFT's wrappers add within the name of a tensor that is saved whole. */
-static const char *const wrapper_parts[] = { ".token_adapter.", INNER ".", ".modules_to_save.default.",
+static const char *const wrapper_parts[] = { ".token_adapter.", (INNER "."), ".modules_to_save.default.",
 	                                     ".modules_to_save.", ORIGINAL };
 
 static lora_change *find(const lora_adapter *lora, const char *name)
