@@ -1,9 +1,9 @@
 /* A checkpoint with a tied head stores one tensor for two modules, and an adapter may change them apart. */
 #include "base/bytes.h"
+#include "base/own_keys.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "merge.h"
-#include "tensor/own_keys.h"
 
 #define HEAD "lm_head.weight"
 

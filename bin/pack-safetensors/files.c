@@ -6,12 +6,12 @@
 #include <sys/stat.h>
 
 #include "base/bytes.h"
+#include "base/own_keys.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "like.h"
 #include "llama/tokenizer/tokenizer.h"
 #include "os/io.h"
-#include "tensor/own_keys.h"
 
 #define TEMPLATES "additional_chat_templates"
 enum { MAX_FILE_BYTES = 512 << 20 };

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 
 #include "base/bytes.h"
+#include "base/own_keys.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "like.h"
-#include "tensor/own_keys.h"
 
 #define TIE "tie_word_embeddings"
 #define NOWHERE SIZE_MAX

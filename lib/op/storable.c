@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "base/bytes.h"
+#include "base/own_keys.h"
 #include "base/text.h"
 #include "format/formats.h"
 #include "format/gguf/gguf.h"
-#include "tensor/own_keys.h"
 
 /* The dtype that `writer` can store and that holds all of `dtype`: the narrowest, and an integer before a float. */
 static ck_dtype widened(const ck_writer *writer, ck_dtype dtype)

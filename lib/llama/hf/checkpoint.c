@@ -1,10 +1,10 @@
 /* Loads the weights. */
+#include "base/own_keys.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "folder.h"
 #include "job.h"
 #include "os/path.h"
-#include "tensor/own_keys.h"
 
 #define SINGLE "model.safetensors"
 

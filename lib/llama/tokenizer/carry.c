@@ -1,10 +1,10 @@
 /* An adapter's tokenizer files travel from ck-lora to ck-hf in the stream's metadata. It holds their contents, so that
  * nothing in a stream is ever opened as a path. */
 #include "base/bytes.h"
+#include "base/own_keys.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "state.h"
-#include "tensor/own_keys.h"
 
 enum { MAX_CARRIED = 512 };
 
