@@ -107,15 +107,13 @@ size_t ck_cpu_count(void)
 	return ck_min(allowed_cpus(), quota);
 }
 
-static uint64_t soft_limit(int resource)
-{
-	struct rlimit limit;
-	return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : UINT64_MAX;
-}
-
 uint64_t ck_address_limit(void)
 {
-	return ck_min(soft_limit(RLIMIT_AS), soft_limit(RLIMIT_DATA));
+	struct rlimit space = { .rlim_cur = RLIM_INFINITY }, data = space;
+	getrlimit(RLIMIT_AS, &space);
+	getrlimit(RLIMIT_DATA, &data);
+	const uint64_t least = ck_min(space.rlim_cur, data.rlim_cur);
+	return least == RLIM_INFINITY ? UINT64_MAX : least;
 }
 
 /* Returns the size of the stack. */

@@ -28,20 +28,20 @@ static const struct {
 	uint8_t dtype, field;
 	uint8_t bits; /* if fewer than the dtype has, to which it is widened */
 } types[] = {
-	[0] = { .refused = "UNDEFINED" },      [1] = { "", CK_F32, FLOAT_DATA },
-	[2] = { "", CK_U8, INT32_DATA },       [3] = { "", CK_I8, INT32_DATA },
-	[4] = { "", CK_U16, INT32_DATA },      [5] = { "", CK_I16, INT32_DATA },
-	[6] = { "", CK_I32, INT32_DATA },      [7] = { "", CK_I64, INT64_DATA },
-	[9] = { "", CK_BOOL, INT32_DATA },     [10] = { "", CK_F16, INT32_DATA },
-	[11] = { "", CK_F64, DOUBLE_DATA },    [12] = { "", CK_U32, UINT64_DATA },
-	[13] = { "", CK_U64, UINT64_DATA },    [14] = { "", CK_C64, FLOAT_DATA },
-	[15] = { .refused = "COMPLEX128" },    [16] = { "", CK_BF16, INT32_DATA },
-	[17] = { "", CK_F8_E4M3, INT32_DATA }, [18] = { .refused = "FLOAT8E4M3FNUZ" },
-	[19] = { "", CK_F8_E5M2, INT32_DATA }, [20] = { .refused = "FLOAT8E5M2FNUZ" },
-	[21] = { "", CK_U8, INT32_DATA, 4 },   [22] = { "", CK_I8, INT32_DATA, 4 },
-	[23] = { .refused = "FLOAT4E2M1" },    [24] = { "", CK_E8M0, INT32_DATA },
-	[25] = { "", CK_U8, INT32_DATA, 2 },   [26] = { "", CK_I8, INT32_DATA, 2 },
-	[27] = { .refused = "FLOAT6E2M3" },    [28] = { .refused = "FLOAT6E3M2" },
+	[0] = { .refused = "UNDEFINED" },         [1] = { "", CK_F32, FLOAT_DATA, 0 },
+	[2] = { "", CK_U8, INT32_DATA, 0 },       [3] = { "", CK_I8, INT32_DATA, 0 },
+	[4] = { "", CK_U16, INT32_DATA, 0 },      [5] = { "", CK_I16, INT32_DATA, 0 },
+	[6] = { "", CK_I32, INT32_DATA, 0 },      [7] = { "", CK_I64, INT64_DATA, 0 },
+	[9] = { "", CK_BOOL, INT32_DATA, 0 },     [10] = { "", CK_F16, INT32_DATA, 0 },
+	[11] = { "", CK_F64, DOUBLE_DATA, 0 },    [12] = { "", CK_U32, UINT64_DATA, 0 },
+	[13] = { "", CK_U64, UINT64_DATA, 0 },    [14] = { "", CK_C64, FLOAT_DATA, 0 },
+	[15] = { .refused = "COMPLEX128" },       [16] = { "", CK_BF16, INT32_DATA, 0 },
+	[17] = { "", CK_F8_E4M3, INT32_DATA, 0 }, [18] = { .refused = "FLOAT8E4M3FNUZ" },
+	[19] = { "", CK_F8_E5M2, INT32_DATA, 0 }, [20] = { .refused = "FLOAT8E5M2FNUZ" },
+	[21] = { "", CK_U8, INT32_DATA, 4 },      [22] = { "", CK_I8, INT32_DATA, 4 },
+	[23] = { .refused = "FLOAT4E2M1" },       [24] = { "", CK_E8M0, INT32_DATA, 0 },
+	[25] = { "", CK_U8, INT32_DATA, 2 },      [26] = { "", CK_I8, INT32_DATA, 2 },
+	[27] = { .refused = "FLOAT6E2M3" },       [28] = { .refused = "FLOAT6E3M2" },
 };
 
 typedef struct description {
