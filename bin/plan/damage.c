@@ -1,4 +1,5 @@
 /* How much a weight's error harms the model. docs/quality.md says what the constants were fitted on. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "plan.h"
@@ -8,47 +9,58 @@ enum { NEARBY_LAYERS = 3, EARLY_LAYERS = 4 };
 /* The KL divergence for each unit of a logit's squared error. */
 #define HEAD_HARM 0.5
 
-/* The KL divergence for each unit of a weight's squared error over its signal. */
-static double harm(const weight *item, bool is_gated)
+/* The product of the queries' and the keys' signals, in an ordinary attention. */
+#define USUAL_POWER 4
+
+static const uint32_t section_roles[SECTIONS] = { QUERY, KEY, VALUE };
+
+/* What a weight's harm depends on, besides its role. */
+typedef struct context {
+	bool is_gated;
+	long last_layer;
+	double power; /* of its layer's attention */
+} context;
+
+/* The KL divergence for each unit of squared error over the signal, in rows of that role. */
+static double harm(const weight *item, uint32_t role, const context *in)
 {
-	switch (item->role) {
+	switch (role) {
 	case QUERY:
-	case KEY:
-		return 0.06;
+		return 0.035 * sqrt(sqrt(fmax(in->power, 1)));
+	case KEY: /* an attention's scores are not normalized, so large queries magnify the keys' error */
+		return 0.02 + 3 * in->power / (in->power + 150);
 	case VALUE:
-		return strstr(ck_tensor_name(item->tensor), "attn_v.") ? 0.07 : 0.4; /* or else it is fused */
+		if (!item->query_rows && !strstr(ck_tensor_name(item->tensor), "attn_v."))
+			return 0.4; /* it holds more than values */
+		return item->importance ? 0.09 : 0.5; /* their inputs are the most uneven, which only importances show */
 	case ATTENTION_OUTPUT:
 		return 0.036;
 	case EMBEDDING:
-		return 0.6;
+		return 0.8;
 	case UP:
-		return is_gated ? 0.115 : 0.23;
+		return in->is_gated ? 0.115 : 0.23;
 	default:
 		return 0.115;
 	}
 }
 
-/* The first layers build the few huge channels that all later ones rely on, in rows that a sample mostly misses. */
-static double early_harm(const weight *item)
+/* The first layers build the few huge channels that all later ones rely on, in rows that a sample mostly misses. The
+ * last feed-forward layers have inputs so uneven that only importances keep their error down. */
+static double harm_of_place(const weight *item, const context *in)
 {
 	long layer = layer_of(ck_tensor_name(item->tensor));
+	bool feeds_forward = item->role == UP || item->role == GATE || item->role == DOWN;
+	if (layer >= EARLY_LAYERS && layer + 1 >= in->last_layer && feeds_forward && !item->importance)
+		return layer == in->last_layer ? 16 : 2;
 	if (layer < 0 || layer >= EARLY_LAYERS)
 		return 1;
 	return item->role == DOWN || item->role == ATTENTION_OUTPUT ? 2 : 1.3;
 }
 
 /* Large errors do more harm than in proportion. */
-static double compounding(const weight *item, const trial *tried)
+static double compounded(double error, double signal)
 {
-	return item->signal > 0 ? 1 + 6 * tried->error / item->signal : 1;
-}
-
-static bool has_gates(const plan *work)
-{
-	for (size_t at = 0; at < work->count; at++)
-		if (work->weights[at].role == GATE)
-			return true;
-	return false;
+	return signal > 0 ? error * (1 + 6 * error / signal) : error;
 }
 
 static int compare_doubles(const void *left, const void *right)
@@ -87,20 +99,71 @@ static double usual_signal(const plan *work, size_t at, double *signals)
 	return count && signals[count / 2] < item->signal ? signals[count / 2] : item->signal;
 }
 
+/* Of the weight of that name in the same layer; 0 if there is none. */
+static double mate_signal(const plan *work, size_t at, const char *name)
+{
+	const ck_tensor *mate = layer_mate(work, &work->weights[at], name);
+	long layer = layer_at(work, at);
+	while (mate && at && layer_at(work, at - 1) == layer)
+		at--;
+	for (; mate && at < work->count && layer_at(work, at) == layer; at++)
+		if (work->weights[at].tensor == mate)
+			return work->weights[at].signal;
+	return 0;
+}
+
+/* The signals say nothing of it without importances, or where queries and keys have norms of their own. */
+static double attention_power(const plan *work, size_t at)
+{
+	const weight *item = &work->weights[at];
+	if (!item->importance || layer_mate(work, item, "attn_k_norm.weight"))
+		return USUAL_POWER;
+	double power = item->query_rows
+	                       ? item->section_signal[QUERY_ROWS] * item->section_signal[KEY_ROWS]
+	                       : mate_signal(work, at, "attn_q.weight") * mate_signal(work, at, "attn_k.weight");
+	return power > 0 ? power : USUAL_POWER;
+}
+
+/* Loud queries must not hide the error of the keys and values beside them, so each section has its own signal. */
+static double damage_in_sections(const weight *item, const trial *tried, const context *in)
+{
+	double sum = 0;
+	for (size_t i = 0; i < SECTIONS; i++) {
+		double signal = item->section_signal[i];
+		if (signal > 0)
+			sum += harm(item, section_roles[i], in) * compounded(tried->section_error[i], signal) / signal;
+	}
+	return sum;
+}
+
+static context look_over(const plan *work)
+{
+	context found = { 0 };
+	for (size_t at = 0; at < work->count; at++) {
+		found.is_gated |= work->weights[at].role == GATE;
+		if (layer_at(work, at) > found.last_layer)
+			found.last_layer = layer_at(work, at);
+	}
+	return found;
+}
+
 int estimate_damage(plan *work, ck_error *err)
 {
 	double *signals = ck_alloc(&work->job.arena, work->count, sizeof *signals, err);
 	if (!signals)
 		return -1;
-	bool is_gated = has_gates(work);
+	context in = look_over(work);
 	for (size_t at = 0; at < work->count; at++) {
 		weight *item = &work->weights[at];
-		double usual = usual_signal(work, at, signals),
-		       factor = usual > 0 ? harm(item, is_gated) * early_harm(item) / usual : 0;
+		in.power = attention_power(work, at);
+		double usual = usual_signal(work, at, signals);
+		double factor = usual > 0 ? harm(item, item->role, &in) / usual : 0;
 		if (item->role == HEAD) /* its error reaches the logits as it is */
 			factor = HEAD_HARM * logit_scale(work) * logit_scale(work);
 		for (trial *tried = item->trials; tried < item->trials + item->trial_count; tried++)
-			tried->damage = factor * tried->error * compounding(item, tried);
+			tried->damage = harm_of_place(item, &in) *
+			                (item->query_rows ? damage_in_sections(item, tried, &in)
+			                                  : factor * compounded(tried->error, item->signal));
 	}
 	return 0;
 }

@@ -14,12 +14,15 @@ typedef struct task {
 	/* The rest lasts while the task runs. Each array has one number for each of the sample's. */
 	size_t rows, columns;
 	float *values, *decoded, *importance, *inputs;
+	double *of_row; /* a figure for each row of the sample */
 } task;
 
 static size_t rows_wanted(const weight *item)
 {
 	uint64_t columns = ck_tensor_row_length(item->tensor);
 	uint64_t rows = item->role == HEAD ? HEAD_ROWS : importance_sets(item->tensor) > 1 ? EXPERT_ROWS : ROWS;
+	if (item->query_rows)
+		rows *= SECTIONS;
 	return ck_max(ck_min(ck_max(rows, FEWEST_VALUES / columns), MOST_VALUES / columns), 1);
 }
 
@@ -53,23 +56,47 @@ static void limit_spikes(const task *job)
 	}
 }
 
-/* The mean over the rows of the squares of `values` - `decoded`, each weighed by its input. */
-static double weighted_error(const task *job)
+static size_t section_of(const weight *item, uint64_t row)
 {
-	double sum = 0;
-	for (size_t i = 0; i < job->rows * job->columns; i++) {
-		double difference = (double)job->values[i] - job->decoded[i];
-		sum += job->inputs[i] * difference * difference;
+	if (row < item->query_rows)
+		return QUERY_ROWS;
+	return row - item->query_rows < (ck_tensor_rows(item->tensor) - item->query_rows) / 2 ? KEY_ROWS : VALUE_ROWS;
+}
+
+/* The mean of the rows' figures, over the whole sample and over each section. */
+static double mean_of_rows(const task *job, double of_section[SECTIONS])
+{
+	const uint64_t *picked = job->work->samples[job->item->index].rows;
+	double total = 0, sum[SECTIONS] = { 0 }, count[SECTIONS] = { 0 };
+	for (size_t row = 0; row < job->rows; row++) {
+		size_t section = section_of(job->item, picked[row]);
+		total += job->of_row[row];
+		sum[section] += job->of_row[row];
+		count[section]++;
 	}
-	return sum / (double)job->rows;
+	for (size_t section = 0; section < SECTIONS; section++)
+		of_section[section] = count[section] > 0 ? sum[section] / count[section] : 0;
+	return total / (double)job->rows;
+}
+
+/* Adds to each row's figure the squares of `values` - `decoded`, each weighed by its input. */
+static void add_weighted_error(const task *job)
+{
+	for (size_t row = 0, i = 0; row < job->rows; row++) {
+		double sum = 0;
+		for (size_t end = i + job->columns; i < end; i++) {
+			double difference = (double)job->values[i] - job->decoded[i];
+			sum += job->inputs[i] * difference * difference;
+		}
+		job->of_row[row] += sum;
+	}
 }
 
 /* On a CPU, llama.cpp rounds the inputs of a quantized weight to 8 bits, with one scale for each `block` of them. So
  * a channel that is far larger than the rest adds noise to all its neighbours. */
-static double input_rounding_error(const task *job, size_t block)
+static void add_input_rounding(const task *job, size_t block)
 {
 	const double peak_over_mean = 6, steps = 127;
-	double sum = 0;
 	for (size_t first = 0; job->columns % block == 0 && first < job->rows * job->columns; first += block) {
 		double largest = 0, total = 0, squares = 0;
 		for (size_t i = first; i < first + block; i++) {
@@ -77,9 +104,9 @@ static double input_rounding_error(const task *job, size_t block)
 			total += job->inputs[i];
 			squares += (double)job->values[i] * job->values[i];
 		}
-		sum += (largest + peak_over_mean * total / (double)block) / (12 * steps * steps) * squares;
+		job->of_row[first / job->columns] +=
+			(largest + peak_over_mean * total / (double)block) / (12 * steps * steps) * squares;
 	}
-	return sum / (double)job->rows;
 }
 
 static int round_trip(const task *job, ck_dtype dtype, bool best, ck_error *err)
@@ -109,25 +136,26 @@ static int run_trials(task *job, ck_error *err)
 	copy_runs(job, item->importance, job->inputs);
 	if (item->role == DOWN)
 		limit_spikes(job);
-	item->signal = weighted_error(job); /* `decoded` is still zero */
+	add_weighted_error(job); /* `decoded` is still zero */
+	item->signal = mean_of_rows(job, item->section_signal);
 	if (!isfinite(item->signal) && !item->is_ruled)
 		return ck_fail(err, "tensor '%s' holds a NaN or an infinity, which cannot be quantized", name);
 	if (!isfinite(item->signal)) {
 		item->signal = 0;
+		memset(item->section_signal, 0, sizeof item->section_signal);
 		return 0;
 	}
-	bool multiplies = item->role != EMBEDDING;
-	double wide = multiplies ? input_rounding_error(job, 256) : 0;
-	double narrow = multiplies ? input_rounding_error(job, 32) : 0;
 	for (size_t i = 0; i < item->trial_count; i++) {
 		trial *tried = &item->trials[i];
-		if (is_block(tried->dtype))
-			tried->error = ck_dtype_block_elements(tried->dtype) == 256 ? wide : narrow;
-		if (tried->dtype == ck_tensor_dtype(item->tensor))
-			continue;
-		if (round_trip(job, tried->dtype, i < item->candidates, err) < 0)
-			return ck_context(err, "a sample of tensor '%s'", name);
-		tried->error += weighted_error(job);
+		memset(job->of_row, 0, job->rows * sizeof *job->of_row);
+		if (is_block(tried->dtype) && item->role != EMBEDDING)
+			add_input_rounding(job, ck_dtype_block_elements(tried->dtype) == 256 ? 256 : 32);
+		if (tried->dtype != ck_tensor_dtype(item->tensor)) {
+			if (round_trip(job, tried->dtype, i < item->candidates, err) < 0)
+				return ck_context(err, "a sample of tensor '%s'", name);
+			add_weighted_error(job);
+		}
+		tried->error = mean_of_rows(job, tried->section_error);
 		if (!isfinite(tried->error))
 			return ck_fail(err, "tensor '%s' has values too large for %s", name,
 			               ck_dtype_name(tried->dtype));
@@ -143,13 +171,14 @@ static int run_task(void *context, uint64_t offset, size_t size, void *out, ck_e
 	job->rows = job->work->samples[job->item->index].count;
 	job->columns = ck_tensor_row_length(job->item->tensor);
 	size_t count = job->rows * job->columns;
-	if (!(job->values = calloc(count, 4 * sizeof(float))))
+	if (!(job->of_row = calloc(1, job->rows * sizeof(double) + 4 * count * sizeof(float))))
 		return ck_fail_memory(err);
+	job->values = (float *)(job->of_row + job->rows);
 	job->decoded = job->values + count;
 	job->importance = job->decoded + count;
 	job->inputs = job->importance + count;
 	int status = run_trials(job, err);
-	free(job->values);
+	free(job->of_row);
 	return status;
 }
 

@@ -11,6 +11,9 @@
 
 enum { MAX_TYPES = 48 };
 
+/* The runs of rows in a weight that holds an attention's queries, keys and values. */
+enum { QUERY_ROWS, KEY_ROWS, VALUE_ROWS, SECTIONS };
+
 typedef struct type_set {
 	ck_dtype types[MAX_TYPES];
 	size_t count;
@@ -20,6 +23,7 @@ typedef struct trial {
 	ck_dtype dtype;
 	uint64_t bytes; /* of the whole tensor in the file */
 	double error;   /* the mean square that it adds to one of the tensor's outputs */
+	double section_error[SECTIONS];
 	double damage;
 } trial;
 
@@ -30,6 +34,8 @@ typedef struct weight {
 	bool is_ruled;
 	const float *importance; /* the mean square of each input; NULL if all count alike */
 	double signal;           /* the mean square of one of its outputs */
+	uint64_t query_rows;     /* 0 unless it has sections; keys and values share the other rows equally */
+	double section_signal[SECTIONS];
 	/* First the candidates, which --best makes; then, for the curve, what the stock recipes make without it. */
 	trial *trials;
 	size_t candidates, trial_count;
@@ -68,6 +74,8 @@ typedef struct plan {
 void type_set_add(type_set *set, ck_dtype dtype);
 /* Lists the weights and their trials, and sizes the rest of the file. Reads no tensor. */
 int list_weights(plan *work, ck_error *err) CK_MUST_USE;
+/* blk.N.`name`, in the weight's layer; or NULL. */
+const ck_tensor *layer_mate(const plan *work, const weight *item, const char *name);
 /* The stock recipes that the model and its importances allow, then NULL. */
 const recipe *stock_recipe_at(const plan *work, size_t index);
 /* After this, recipe_result gives what ck-cast would make of each tensor, given the recipe and the rules. */

@@ -143,6 +143,22 @@ static bool has_tied_head(const plan *work)
 	       !(ck_value_uint(model_setting(work, "attention.causal"), &causal) && !causal);
 }
 
+const ck_tensor *layer_mate(const plan *work, const weight *item, const char *name)
+{
+	char whole[64];
+	snprintf(whole, sizeof whole, "blk.%ld.%s", layer_of(ck_tensor_name(item->tensor)), name);
+	return ck_model_find(work->job.model, whole);
+}
+
+/* The attention's output has an input for each query. Linear attention has an attn_qkv too, but no attn_output. */
+static uint64_t count_query_rows(const plan *work, const weight *item)
+{
+	const ck_tensor *output = layer_mate(work, item, "attn_output.weight");
+	if (!output || item->tensor != layer_mate(work, item, "attn_qkv.weight") || ck_tensor_rank(item->tensor) != 2)
+		return 0;
+	return ck_tensor_row_length(output) + 2 <= ck_tensor_rows(item->tensor) ? ck_tensor_row_length(output) : 0;
+}
+
 static int add_weight(plan *work, size_t index, bool tied, ck_error *err)
 {
 	weight *item = &work->weights[work->count++];
@@ -151,6 +167,7 @@ static int add_weight(plan *work, size_t index, bool tied, ck_error *err)
 		          .tensor = ck_model_tensor(work->job.model, index),
 		          .role = role_of(name, tied && strcmp(name, "token_embd.weight") == 0),
 		          .importance = importance_of(&work->job, index) };
+	item->query_rows = count_query_rows(work, item);
 	for (size_t i = 0; i < rules_count(&work->request.rules) && !item->is_ruled; i++)
 		item->is_ruled = cli_matches(rules_at(&work->request.rules, i)->glob, name);
 	return list_candidates(work, item, err);

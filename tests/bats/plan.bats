@@ -26,6 +26,14 @@ chosen() {
 	rules | tr ' ' '\n' | cut -d= -f2 | sort -u | paste -sd' '
 }
 
+# ratio_between LOW HIGH OVER UNDER: the damage in plan.txt of the weights that match one pattern, over another's.
+ratio_between() {
+	awk -v low="$1" -v high="$2" -v over="^$3.weight" -v under="^$4.weight" '
+		$1 ~ over { a += $8 }
+		$1 ~ under { b += $8 }
+		END { print a / b; exit !(a > low * b && a < high * b) }' plan.txt
+}
+
 # wide_model: wide.gguf, with three matrices of 8 MiB.
 wide_model() {
 	large_model wide.safetensors 8
@@ -91,6 +99,26 @@ wide_model() {
 	ck-rename --sub output_norm=unknown_norm "$DENSE" >gainless.cks
 	damage() { ck-plan -q --types q4_0 --size 1G "$1" | awk '/^token_embd/ { print $8 }'; }
 	awk "BEGIN { ratio = $(damage "$DENSE") / $(damage gainless.cks); exit !(ratio > 3.95 && ratio < 4.05) }"
+}
+
+@test "loud queries make the keys count for more, unless those have a norm" {
+	ck-plan --imatrix "$PLAN/attention.imatrix" --types q4_0 --size 1G "$PLAN/attention.gguf" >plan.txt
+	ratio_between 20 200 blk.11.attn_k blk.10.attn_k
+	ratio_between 0.8 2 blk.12.attn_k blk.10.attn_k
+}
+
+@test "queries, keys and values count in one weight as they do apart" {
+	ck-plan --imatrix "$PLAN/attention.imatrix" --types q4_0 --size 1G "$PLAN/attention.gguf" >plan.txt
+	ratio_between 0.98 1.02 blk.20.attn_qkv 'blk.10.attn_[qkv]'
+	ratio_between 0.98 1.02 blk.21.attn_qkv 'blk.11.attn_[qkv]'
+}
+
+@test "without importances, values and the last layer count for more" {
+	ck-plan -q --types q4_0 --size 1G "$PLAN/attention.gguf" >plan.txt
+	ratio_between 3 10 blk.10.attn_v blk.10.attn_k
+	ck-rename --sub blk.0=blk.4 --sub blk.1=blk.5 --sub blk.2=blk.8 "$DENSE" | ck-plan -q --types q4_0 --size 1G >plan.txt
+	ratio_between 0.99 1.01 blk.5.ffn_down blk.4.ffn_down
+	ratio_between 10 20 blk.8.ffn_down blk.4.ffn_down
 }
 
 @test "--best quantizes the head with the plan's importances, and nothing else does" {

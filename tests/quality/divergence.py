@@ -13,7 +13,7 @@ from peers import PEERS, model_folder, sh
 DATA = Path(os.environ.get("CK_QUALITY_DATA", PEERS.parent / "quality"))
 THREADS = int(os.environ.get("CK_QUALITY_THREADS", len(os.sched_getaffinity(0))))
 CONTEXT = 256
-CHUNKS = int(os.environ.get("CK_QUALITY_CHUNKS", "8"))  # llama-perplexity scores the second half of each
+CHUNKS = int(os.environ.get("CK_QUALITY_CHUNKS", "16"))  # llama-perplexity scores the second half of each
 
 # Debian's package, and a file in it. No package is in both lists.
 CALIBRATION = [
