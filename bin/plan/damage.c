@@ -6,8 +6,8 @@
 
 enum { NEARBY_LAYERS = 3, EARLY_LAYERS = 4 };
 
-/* The KL divergence for each unit of a logit's squared error. */
-#define HEAD_HARM 0.5
+/* The KL divergence for each unit of a logit's squared error: a half, less for the predictions that are sure. */
+#define HEAD_HARM 0.3
 
 /* The product of the queries' and the keys' signals, in an ordinary attention. */
 #define USUAL_POWER 4
@@ -32,7 +32,8 @@ static double harm(const weight *item, uint32_t role, const context *in)
 	case VALUE:
 		if (!item->query_rows && !strstr(ck_tensor_name(item->tensor), "attn_v."))
 			return 0.4; /* it holds more than values */
-		return item->importance ? 0.09 : 0.5; /* their inputs are the most uneven, which only importances show */
+		/* Their inputs are the most uneven, which only importances show. */
+		return item->importance ? 0.09 : 0.5;
 	case ATTENTION_OUTPUT:
 		return 0.036;
 	case EMBEDDING:
