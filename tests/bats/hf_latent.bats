@@ -82,3 +82,14 @@ with() {
 		equal "$(ck-extract --dry-run model | ck-hf -q model - | ck-list | sort)" "$(ck-list direct.cks | sort)"
 	done
 }
+
+@test "DeepSeek V4's table of experts is no packed weight, so the model is cast without a warning and can be planned" {
+	edited deepseek_v4 ''
+	ck-hf -q model -o model.cks
+	ck-cast q8_0 model.cks -o cast.cks 2>log
+	run -1 grep tid2eid log
+	ck-plan -q --types q8_0 --size 1G model.cks >plan.txt
+	ck-cast -q --best --rule-file plan.txt q8_0 model.cks | ck-pack-gguf -q -o out.gguf
+	grep "^# total: $(wc -c <out.gguf) bytes" plan.txt
+	equal "$(ck-list out.gguf | grep tid2eid | cut -f2 | sort -u)" i32
+}

@@ -93,10 +93,10 @@ static int link_if_fp8(ck_linker *link, ck_tensor *tensor, ck_error *err)
 	return ck_is_fp8(tensor->dtype) ? ck_link_fp8(link, tensor, err) : 0;
 }
 
-/* Positions, masks and the like. */
+/* Positions, masks and the like; and DeepSeek V4's experts for each token, which llama.cpp calls a weight. */
 static bool is_named_as_index(const char *name)
 {
-	static const char endings[][8] = { "ids", "index", "idx", "idxs", "mask", "bias" };
+	static const char endings[][16] = { "ids", "index", "idx", "idxs", "mask", "bias", "tid2eid.weight" };
 	for (size_t i = 0; i < CK_COUNT(endings); i++)
 		if (ck_ends_with(name, endings[i]))
 			return true;
