@@ -157,14 +157,13 @@ int estimate_damage(plan *work, ck_error *err)
 	for (size_t at = 0; at < work->count; at++) {
 		weight *item = &work->weights[at];
 		in.power = attention_power(work, at);
-		double usual = usual_signal(work, at, signals);
+		double usual = usual_signal(work, at, signals), of_place = harm_of_place(item, &in);
 		double factor = usual > 0 ? harm(item, item->role, &in) / usual : 0;
 		if (item->role == HEAD) /* its error reaches the logits as it is */
 			factor = HEAD_HARM * logit_scale(work) * logit_scale(work);
 		for (trial *tried = item->trials; tried < item->trials + item->trial_count; tried++)
-			tried->damage = harm_of_place(item, &in) *
-			                (item->query_rows ? damage_in_sections(item, tried, &in)
-			                                  : factor * compounded(tried->error, item->signal));
+			tried->damage = of_place * (item->query_rows ? damage_in_sections(item, tried, &in)
+			                                             : factor * compounded(tried->error, item->signal));
 	}
 	return 0;
 }

@@ -28,14 +28,13 @@ double logit_scale(const plan *work)
 	return scale < 1 ? scale : 1 / scale; /* some architectures multiply by it, and others divide */
 }
 
-static size_t find_vector(const plan *work, const char *name, uint64_t length)
+/* `tensor` may be NULL. */
+static size_t find_vector(const plan *work, const ck_tensor *tensor, uint64_t length)
 {
-	for (size_t i = 0; i < work->job.count; i++) {
-		const ck_tensor *tensor = ck_model_tensor(work->job.model, i);
-		if (strcmp(ck_tensor_name(tensor), name) == 0 && casting_is_weight(&work->job, i) &&
+	for (size_t i = 0; i < work->job.count; i++)
+		if (ck_model_tensor(work->job.model, i) == tensor && casting_is_weight(&work->job, i) &&
 		    ck_tensor_rows(tensor) == 1 && ck_tensor_row_length(tensor) == length)
 			return i;
-	}
 	return ABSENT;
 }
 
@@ -54,13 +53,10 @@ static surroundings look_around(const plan *work)
 		return found;
 	uint64_t columns = ck_tensor_row_length(found.head->tensor);
 	for (size_t i = 0; i < CK_COUNT(final_norms) && found.gain == ABSENT; i++)
-		found.gain = find_vector(work, final_norms[i], columns);
-	found.bias = find_vector(work, "output_norm.bias", columns);
-	if (found.last_up && ck_tensor_row_length(found.last_up->tensor) == columns) {
-		char name[64];
-		snprintf(name, sizeof name, "blk.%ld.ffn_norm.weight", layer_of(ck_tensor_name(found.last_up->tensor)));
-		found.up_gain = find_vector(work, name, columns);
-	}
+		found.gain = find_vector(work, ck_model_find(work->job.model, final_norms[i]), columns);
+	found.bias = find_vector(work, ck_model_find(work->job.model, "output_norm.bias"), columns);
+	if (found.last_up && ck_tensor_row_length(found.last_up->tensor) == columns)
+		found.up_gain = find_vector(work, layer_mate(work, found.last_up, "ffn_norm.weight"), columns);
 	return found;
 }
 

@@ -14,7 +14,9 @@ typedef struct task {
 	/* The rest lasts while the task runs. Each array has one number for each of the sample's. */
 	size_t rows, columns;
 	float *values, *decoded, *importance, *inputs;
-	double *of_row; /* a figure for each row of the sample */
+	/* These have one for each row: the figure being summed, and the noise of inputs rounded in blocks of 256 or 32.
+	 */
+	double *of_row, *wide_noise, *narrow_noise;
 } task;
 
 static size_t rows_wanted(const weight *item)
@@ -94,7 +96,7 @@ static void add_weighted_error(const task *job)
 
 /* On a CPU, llama.cpp rounds the inputs of a quantized weight to 8 bits, with one scale for each `block` of them. So
  * a channel that is far larger than the rest adds noise to all its neighbours. */
-static void add_input_rounding(const task *job, size_t block)
+static void add_input_rounding(const task *job, size_t block, double *of_row)
 {
 	const double peak_over_mean = 6, steps = 127;
 	for (size_t first = 0; job->columns % block == 0 && first < job->rows * job->columns; first += block) {
@@ -104,7 +106,7 @@ static void add_input_rounding(const task *job, size_t block)
 			total += job->inputs[i];
 			squares += (double)job->values[i] * job->values[i];
 		}
-		job->of_row[first / job->columns] +=
+		of_row[first / job->columns] +=
 			(largest + peak_over_mean * total / (double)block) / (12 * steps * steps) * squares;
 	}
 }
@@ -145,11 +147,16 @@ static int run_trials(task *job, ck_error *err)
 		memset(item->section_signal, 0, sizeof item->section_signal);
 		return 0;
 	}
+	if (item->role != EMBEDDING) {
+		add_input_rounding(job, 256, job->wide_noise);
+		add_input_rounding(job, 32, job->narrow_noise);
+	}
 	for (size_t i = 0; i < item->trial_count; i++) {
 		trial *tried = &item->trials[i];
-		memset(job->of_row, 0, job->rows * sizeof *job->of_row);
-		if (is_block(tried->dtype) && item->role != EMBEDDING)
-			add_input_rounding(job, ck_dtype_block_elements(tried->dtype) == 256 ? 256 : 32);
+		const double *noise =
+			ck_dtype_block_elements(tried->dtype) == 256 ? job->wide_noise : job->narrow_noise;
+		for (size_t row = 0; row < job->rows; row++)
+			job->of_row[row] = is_block(tried->dtype) ? noise[row] : 0;
 		if (tried->dtype != ck_tensor_dtype(item->tensor)) {
 			if (round_trip(job, tried->dtype, i < item->candidates, err) < 0)
 				return ck_context(err, "a sample of tensor '%s'", name);
@@ -171,9 +178,11 @@ static int run_task(void *context, uint64_t offset, size_t size, void *out, ck_e
 	job->rows = job->work->samples[job->item->index].count;
 	job->columns = ck_tensor_row_length(job->item->tensor);
 	size_t count = job->rows * job->columns;
-	if (!(job->of_row = calloc(1, job->rows * sizeof(double) + 4 * count * sizeof(float))))
+	if (!(job->of_row = calloc(1, 3 * job->rows * sizeof(double) + 4 * count * sizeof(float))))
 		return ck_fail_memory(err);
-	job->values = (float *)(job->of_row + job->rows);
+	job->wide_noise = job->of_row + job->rows;
+	job->narrow_noise = job->wide_noise + job->rows;
+	job->values = (float *)(job->narrow_noise + job->rows);
 	job->decoded = job->values + count;
 	job->importance = job->decoded + count;
 	job->inputs = job->importance + count;
